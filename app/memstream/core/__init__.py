@@ -1,0 +1,1 @@
+"""Events, memories, folds, ranking and rendering. Nothing here does I/O."""

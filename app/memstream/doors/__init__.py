@@ -1,0 +1,1 @@
+"""The ways in: client, HTTP, MCP, command line and console."""

@@ -1,0 +1,1 @@
+"""Embedders and language models, each behind one Protocol."""

@@ -1,0 +1,1 @@
+"""Postgres. Every statement lives in the sql folder."""

@@ -1,0 +1,1 @@
+"""Kafka: the Faust adapter, the stages and replay."""
