@@ -21,7 +21,7 @@ class Settings(BaseSettings):
     )
 
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("memstream"))
-    """State of `up`. Other commands find the running stack through it. Default: the platform's data folder."""
+    """State of `up`, through which other commands find the stack. Default: the platform's data folder."""
     cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("memstream"))
     """Downloads, shared between homes. Default: the platform's cache folder."""
 
