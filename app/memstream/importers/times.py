@@ -1,0 +1,144 @@
+"""Reads times as people and spreadsheets spell them, and never guesses between day and month."""
+
+import re
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from dateutil import parser
+
+from memstream.core.errors import Refused
+from memstream.importers.items import DateOrder, NeedsOption
+
+_NUMBER = re.compile(r"-?\d+([.,]\d+)?")
+_GROUPED = re.compile(r"\d{1,3}([,. '\u00a0\u202f]\d{3}){3,}")
+_ROUNDED = re.compile(r"\d([.,]\d{1,8})?E\+\d+", re.IGNORECASE)
+_DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
+_YEAR_FIRST = re.compile(r"(\d{4}) ?[./年-] ?(\d\d?) ?[./月-] ?(\d\d?)日?")
+_EXCEL_DAY_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
+_TWO_DEFAULTS = (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC))
+# CST, IST and BST each name several zones, so they are refused.
+_ZONE_HOURS = {
+    **{"UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9},
+    **{"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AEST": 10, "AEDT": 11},
+}
+
+
+class Times:
+    """`spellings` gives every time in the file. It is called at most once, at the first ambiguous date."""
+
+    def __init__(self, order: DateOrder | None, spellings: Callable[[], Iterable[Any]] = tuple) -> None:
+        self._order = order
+        self._spellings = spellings
+
+    def read(self, value: Any, where: str) -> datetime | None:
+        """Raises Refused for what is not a time, and NeedsOption when the file does not settle a date."""
+        if value is None or (isinstance(value, str) and not value.strip()):
+            return None
+        try:
+            if isinstance(value, str):
+                time = self._from_text(" ".join(value.split()), where)
+            elif isinstance(value, int | float) and not isinstance(value, bool):
+                time = _from_number(value)
+            else:
+                raise ValueError
+            if time is None:
+                return None
+            if not 1900 <= time.year <= 9000:
+                raise ValueError
+            return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+        except (ValueError, ArithmeticError, OSError):
+            # A misplaced cell may hold a message, so only what looks like a time is shown.
+            shown = repr(value) if re.fullmatch(r"[\d\W_TZ]{1,40}", str(value)) else "the value"
+            raise Refused(f"{shown} is not a time; write it like 2026-03-02T09:30:00Z") from None
+
+    def read_or_none(self, value: Any) -> datetime | None:
+        """For formats in which a message without a usable time inherits one."""
+        try:
+            return self.read(value, "")
+        except Refused:
+            return None
+
+    def _from_text(self, text: str, where: str) -> datetime | None:
+        if _GROUPED.fullmatch(text):
+            return _from_number(int(re.sub(r"\D", "", text)))
+        if _NUMBER.fullmatch(text):
+            return _from_number(float(text.replace(",", ".")))
+        try:
+            return datetime.fromisoformat(text)
+        except ValueError:
+            pass
+        if _ROUNDED.fullmatch(text):
+            raise Refused(f"a spreadsheet rounded the time to {text}; format the column as text")
+        if len(text) > 100:
+            raise ValueError
+        if date := _YEAR_FIRST.match(text):
+            year, month, day = map(int, date.groups())
+        elif date := _DAY_AND_MONTH.search(text):
+            day, month, year = int(date[1]), int(date[3]), int(date[4])
+            if self._order_of(date, where) == "mdy":
+                day, month = month, day
+            year += 0 if year > 99 else 2000 if year < 70 else 1900
+        else:
+            return _from_words(text)
+        checked = datetime(year, month, day, tzinfo=UTC)
+        return _from_words(f"{text[: date.start()]}{checked:%Y-%m-%d}{text[date.end() :]}")
+
+    def _order_of(self, date: re.Match[str], where: str) -> DateOrder:
+        if order := self._order or _evident_order(date):
+            return order
+        if int(date[1]) == int(date[3]):
+            return "dmy"
+        dates = (_DAY_AND_MONTH.search(text) for text in self._spellings() if isinstance(text, str))
+        orders = {order for other in dates if other and (order := _evident_order(other))}
+        if len(orders) != 1:
+            evidence = "the file holds dates of both orders" if orders else "no other date in the file tells"
+            raise NeedsOption(
+                f"{where}: the date {date[0]} is ambiguous: day or month may come first, and {evidence}. "
+                "Pass --date-order dmy or --date-order mdy."
+            )
+        self._order = orders.pop()
+        return self._order
+
+
+def _evident_order(date: re.Match[str]) -> DateOrder | None:
+    first, second = int(date[1]), int(date[3])
+    return "dmy" if second <= 12 < first <= 31 else "mdy" if first <= 12 < second <= 31 else None
+
+
+def _from_number(number: float) -> datetime | None:
+    if number == 0:
+        return None
+    if 20_000 <= number < 80_000:
+        return _EXCEL_DAY_ZERO + timedelta(seconds=round(number * 86_400))
+    if 19e6 <= number < 22e6 or 19e12 <= number < 22e12:
+        return datetime.strptime(f"{int(number):0<14}Z", "%Y%m%d%H%M%S%z")
+    if number < 1e8:
+        raise ValueError
+    # Seconds, milliseconds, microseconds or nanoseconds.
+    scale = next((scale for scale in (1, 10**3, 10**6) if number < 1e11 * scale), 10**9)
+    return datetime.fromtimestamp(number / scale, UTC)
+
+
+def _from_words(text: str) -> datetime:
+    text = re.sub(r"\s*(\([^()]*\)|\[[^\[\]]*\])$", "", text)
+    # dateutil gives GMT+1 its POSIX meaning, which is the opposite of what people mean.
+    text = re.sub(r"(?:GMT|UTC) ?(?=[+-]\d)", "", text)
+    text = re.sub(r"(?<= )(\d\d?)\.(\d\d)\.(\d\d)$", r"\1:\2:\3", text)
+    text = re.sub(r"(?<= )(\d\d?)\.(\d\d)(?=( ?[AaPp][Mm])?$)", r"\1:\2", text)
+    if not re.search(r"\d{4}-\d\d-\d\d|[A-Za-z]{3}", text):
+        raise ValueError
+    one, other = (
+        parser.parse(text, default=day.replace(tzinfo=None), tzinfos=_zone) for day in _TWO_DEFAULTS
+    )
+    if one != other:
+        raise Refused("the time lacks its year, month or day")
+    return one
+
+
+def _zone(name: str | None, offset: int | None) -> int:
+    if offset is not None or name is None:
+        return offset or 0
+    if name not in _ZONE_HOURS:
+        raise Refused(f"the time zone {name} is unknown or ambiguous; write an offset such as +01:00")
+    return _ZONE_HOURS[name] * 3600
