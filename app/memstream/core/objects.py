@@ -145,7 +145,9 @@ class Episode(Stored):
     topics: list[str] = []
     key_points: list[str] = []
     sentiment: str = "neutral"
-    source_message_ids: list[str] = []
+    source_message_ids: list[str] = []  # the messages that its key points quote
+    topic_ids: dict[str, str] = {}  # the topics that this user engaged with: id, and the session's wording
+    feedback: dict[str, int] = {}  # this user's signals, counted by name: "verbosity-", "praise"
 
     def search_text(self) -> str | None:
         if self.text is None:
@@ -195,6 +197,9 @@ class Learning(Stored):
     source_session_ids: list[str] = []
     times_applied: int = 0
     success_rate: float | None = None
+    topic_id: str | None = None  # only sessions on this topic can prove it right or wrong
+    signal: str | None = None  # the feedback that it was learned from, such as "verbosity-"
+    created_at: datetime | None = None
     updated_at: datetime
 
 

@@ -1,0 +1,30 @@
+"""What is learned about the person: the notes that are logged, and the folds that read them."""
+
+from memstream.core.findings import Fold, Note
+from memstream.core.person.episodes import EpisodeNote, RunNote, fold_episode, fold_run
+from memstream.core.person.learnings import Application, LearningNote, Withdrawal, fold_learning
+from memstream.core.person.style import Praise, StyleSignal, fold_style
+from memstream.core.person.topics import Engagement, TopicWish, fold_topic
+from memstream.core.person.user_model import Observation, fold_user_model
+
+NOTES: tuple[type[Note], ...] = (
+    StyleSignal,
+    Praise,
+    Engagement,
+    TopicWish,
+    EpisodeNote,
+    Observation,
+    LearningNote,
+    Withdrawal,
+    Application,
+    RunNote,
+)
+
+FOLDS: dict[str, Fold] = {
+    "style": fold_style,
+    "topic": fold_topic,
+    "summary": fold_episode,
+    "user_model": fold_user_model,
+    "learning": fold_learning,
+    "run": fold_run,
+}
