@@ -1,0 +1,1 @@
+"""Fetches and supervises Kafka, Postgres and Ollama on one machine."""
