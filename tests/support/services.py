@@ -4,9 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from memstream.local.kafka import Kafka
 from memstream.local.kafka_config import PROPERTIES
+from memstream.local.ollama import Ollama, ensure_model
 from memstream.local.postgres import Postgres
 from memstream.local.programs import POSTGRES_MAJOR
 from memstream.settings import Settings
@@ -56,6 +58,20 @@ def launched_services(folder, **kafka_options):
             for starting in [pool.submit(services.kafka.start), pool.submit(services.postgres.start)]:
                 starting.result()
         yield services
+
+
+@contextmanager
+def running_ollama(*models):
+    """Yields a real Ollama that has these models, such as `hf/OWNER/NAME`. Its URL is `.host`."""
+    with TemporaryDirectory() as folder:
+        server = Ollama(Path(folder), CACHE)
+        try:
+            server.start()
+            for model in models:
+                ensure_model(server.host, model.removeprefix("ollama:"), CACHE)
+            yield server
+        finally:
+            server.stop()
 
 
 def docker_answers():
