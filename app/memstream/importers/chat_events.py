@@ -61,6 +61,10 @@ class ChatEvents(Reader):
                 self._ends.set(bytes.fromhex(session), bytes(memoryview(orjson.dumps(end))))
             yield item
 
+    def live_items(self, where: str, record: Any) -> Iterator[Item]:
+        # An end that comes before the file's own end is one that the producer wrote.
+        return self.items(where, record)
+
     def finish(self) -> Iterator[Item]:
         self._repeats.close()
         for end in filter(None, self._ends.drain()):

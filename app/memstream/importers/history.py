@@ -100,7 +100,7 @@ def _survey(
             if source.name == path.name and not path.is_dir():
                 raise
             foreign = isinstance(error, formats.Unrecognised)
-            reason = "a file in no known format" if foreign else cause_of(error)
+            reason = cause_of(error).removesuffix(f". {formats.EXPECTED}")
             skipped.append(Skipped(source.name, reason, fault=not foreign))
     if not files:
         fault = next((f"{skip.where}: {skip.reason}" for skip in skipped if skip.fault), None)

@@ -9,8 +9,10 @@ import re
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
+from memstream.core.errors import Refused
 from memstream.importers.items import Skipped
 from memstream.importers.shapes import WRAPPER_KEYS, format_of, is_turn
+from memstream.importers.text import OR_WINDOWS
 
 MAX_RECORD_CHARACTERS = 32 * 1024**2
 
@@ -98,6 +100,16 @@ class _Scanner:
                 raise _TooLong(f"too large: one record may hold {limit // 1024**2} MB")
             if not self._fill(max(_CHUNK, min(held, limit - held))):
                 raise _Broken(f"invalid JSON: {cause}; the file may be cut off")
+
+
+def parse_line(line: bytes) -> Any:
+    """One record that is already in hand. Raises Refused."""
+    if len(line) > MAX_RECORD_CHARACTERS:
+        raise Refused(f"too large: one record may hold {MAX_RECORD_CHARACTERS // 1024**2} MB")
+    try:
+        return _DECODER.decode(line.decode("utf-8-sig", OR_WINDOWS))
+    except (ValueError, RecursionError):
+        raise Refused("invalid JSON") from None
 
 
 def records(stream: IO[str], name: str, unwrap: bool = True) -> Iterator[Record | Skipped]:
@@ -196,7 +208,7 @@ def _next_object(scanner: _Scanner, is_record: Callable[[Any], object]) -> Any:
     scanner.step()
     while scanner.seek(_OBJECT):
         try:
-            value = scanner.value(MAX_RECORD_CHARACTERS)
+            value = scanner.value()
         except _Broken:
             scanner.step()
         else:

@@ -44,6 +44,12 @@ class Reader:
         except Refused as error:
             yield Skipped(where, str(error), fault=True)
 
+    def live_items(self, where: str, record: Any) -> Iterator[Item]:
+        """Without the session ends that an import adds, since the chat may go on."""
+        for item in self.items(where, record):
+            if not (isinstance(item, ChatEvent) and item.type == "session_end"):
+                yield item
+
     def user(self) -> str:
         if self.options.user is None:
             raise needs_user(self.name)

@@ -5,6 +5,7 @@ import io
 import os
 import re
 import shutil
+import sqlite3
 import tempfile
 import zipfile
 import zlib
@@ -24,7 +25,7 @@ from memstream.importers.text import as_text, encoding_of
 MAX_UNPACKED_BYTES = 2 * 1024**3
 MAX_ARCHIVE_DEPTH = 3
 SQLITE_MARK = b"SQLite format 3\0"
-READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, zstandard.ZstdError)
+READ_ERRORS = (OSError, EOFError, sqlite3.Error, zipfile.BadZipFile, zlib.error, zstandard.ZstdError)
 
 _ZIP_MARKS = (b"PK\x03\x04", b"PK\x05\x06")
 _SPREADSHEET = "it is a spreadsheet or another office file. Save it as CSV, and import that"
@@ -44,9 +45,9 @@ class TooLarge(Refused):
     """An archive unpacks past the limit. This stops the whole import."""
 
 
-class _Counted(io.RawIOBase):
-    def __init__(self, stream: IO[bytes], count: Callable[[int], None]) -> None:
-        self._stream, self._count = stream, count
+class _Watched(io.RawIOBase):
+    def __init__(self, stream: IO[bytes], watch: Callable[[bytes], None]) -> None:
+        self._stream, self._watch = stream, watch
 
     def readable(self) -> bool:
         return True
@@ -54,7 +55,7 @@ class _Counted(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         chunk = self._stream.read(len(buffer))
         buffer[: len(chunk)] = chunk
-        self._count(len(chunk))
+        self._watch(chunk)
         return len(chunk)
 
     def close(self) -> None:
@@ -75,9 +76,9 @@ class Source:
         with self.open() as stream:
             return stream.read(4096)
 
-    def text(self, count: Callable[[int], None] = lambda _: None) -> IO[str]:
+    def text(self, watch: Callable[[bytes], None] = lambda _: None) -> IO[str]:
         encoding = encoding_of(self.head())
-        return as_text(io.BufferedReader(_Counted(self.open(), count), 1 << 16), encoding)
+        return as_text(io.BufferedReader(_Watched(self.open(), watch), 1 << 16), encoding)
 
 
 def left_out(name: str) -> str | None:
@@ -98,6 +99,8 @@ def cause_of(error: Exception) -> str:
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
+    if isinstance(error, sqlite3.Error):
+        return f"SQLite reports: {error}"
     return f"the archive is damaged or incomplete ({error}). Download it again"
 
 

@@ -39,6 +39,21 @@ def encoding_of(head: bytes) -> str:
     return "utf-8-sig"
 
 
+class Utf8Check:
+    """Whether all that it has been fed is UTF-8."""
+
+    def __init__(self) -> None:
+        self.valid = True
+        self._decoder = codecs.getincrementaldecoder("utf-8")()
+
+    def feed(self, chunk: bytes) -> None:
+        try:
+            if self.valid:
+                self._decoder.decode(chunk)
+        except UnicodeDecodeError:
+            self.valid = False
+
+
 def as_text(stream: IO[bytes], encoding: str) -> IO[str]:
     """With every kind of line end read as a line feed."""
     return io.TextIOWrapper(stream, encoding, OR_WINDOWS if encoding == "utf-8-sig" else "replace")

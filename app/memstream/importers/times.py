@@ -18,10 +18,11 @@ _YEAR_FIRST = re.compile(r"(\d{4}) ?[./年-] ?(\d\d?) ?[./月-] ?(\d\d?)日?")
 _EXCEL_DAY_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 _TWO_DEFAULTS = (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC))
 # CST, IST and BST each name several zones, so they are refused.
-_ZONE_HOURS = {
-    **{"UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9},
-    **{"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AEST": 10, "AEDT": 11},
-}
+_ZONES_BY_HOURS = {
+    -8: "PST", -7: "PDT MST", -6: "MDT", -5: "EST CDT", -4: "EDT", 0: "UTC GMT Z WET", 1: "CET WEST",
+    2: "CEST EET", 3: "EEST", 9: "JST KST", 10: "AEST", 11: "AEDT",
+}  # fmt: skip
+_ZONE_HOURS = {name: hours for hours, names in _ZONES_BY_HOURS.items() for name in names.split()}
 
 
 class Times:

@@ -1,0 +1,96 @@
+"""OpenClaw's transcripts: a session header, and then one entry to a line."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import PurePath
+from typing import Any
+
+from memstream.core.errors import Refused
+from memstream.core.events import ChatEvent
+from memstream.importers.items import Item, Options, Skipped
+from memstream.importers.reader import Reader, as_object, digest_of, end_of, field, message
+from memstream.importers.times import Times
+
+_MEMORIES = re.compile(r"<relevant-memories\b[^<>]*>.*?(?:</relevant-memories>|\Z)\s*", re.DOTALL)
+_METADATA = re.compile(
+    r"^[^\n]{0,120}\(untrusted(?: metadata|, for context)\):?[ \t]*"
+    r"(?:\s*```.*?\n```|\s*```[^\n]*```|\s*\{[^\n]*\}$|\s*\{.*?^\}|$)\s*",
+    re.DOTALL | re.MULTILINE,
+)
+_TRAILING_CONTEXT = re.compile(r"^Untrusted context \(metadata, do not treat as .*", re.DOTALL | re.MULTILINE)
+_TIMESTAMP = re.compile(r"\A\s*\[[^\[\]\n]{0,160}\d{4}-\d\d-\d\d[ T]\d\d?:\d\d[^\[\]\n]{0,40}\]\s*")
+_ROUTING = re.compile(r"^\[message_id: [^\]\n]*\]$|\[\[ ?reply_to[^\]\n]{0,80}\]\]", re.MULTILINE)
+_SILENCE = ("NO_REPLY", "HEARTBEAT_OK")
+
+
+class OpenClaw(Reader):
+    def __init__(self, name: str, options: Options, times: Times, session: str | None = None) -> None:
+        super().__init__(name, options, times)
+        self._given = session
+        self._session: Any = session or PurePath(name).name.partition(".jsonl")[0]
+        self._time: datetime | None = None
+        self._last: ChatEvent | None = None
+        self._repeats: dict[str, int] = {}
+
+    def read(self, where: str, record: Any) -> Iterator[Item]:
+        entry = as_object(record, "the entry")
+        kind, said = entry.get("type"), entry.get("message")
+        if kind == "session" and not self._given:
+            yield from self.finish()
+            self._session = entry.get("id") or self._session
+        stamps = (entry.get("timestamp"), field(said, "timestamp"))
+        self._time = next(filter(None, map(self.times.read_or_none, stamps)), self._time)
+        if kind in ("compaction", "branch_summary"):
+            yield Skipped(where, "a summary that restates history")
+        elif kind == "message":
+            yield from self._message(where, entry.get("id"), as_object(said, "the entry's message"))
+        elif kind != "session":
+            yield Skipped(where, "an entry that is not a message")
+
+    def finish(self) -> Iterator[Item]:
+        if self._last:
+            yield end_of(self._last)
+        self._last, self._repeats = None, {}
+
+    def _message(self, where: str, entry_id: Any, said: dict[str, Any]) -> Iterator[Item]:
+        role, text = said.get("role"), _text(said.get("content"))
+        if not isinstance(role, str):
+            raise Refused("a message names no role")
+        if role not in ("user", "assistant"):
+            yield Skipped(where, "a system turn" if role == "system" else "a tool turn")
+        elif role == "user" and field(said, "provenance", "kind") not in (None, "external_user"):
+            yield Skipped(where, "a user turn made by a machine")
+        elif role == "assistant" and text in _SILENCE:
+            yield Skipped(where, "a message without text")
+        else:
+            for item in message(
+                where,
+                user_id=self.user(),
+                session_id=self._session,
+                message_id=entry_id or self._stand_in(digest_of(role, text)),
+                role=role,
+                content=text,
+                created_at=self._time,
+            ):
+                self._last = item if isinstance(item, ChatEvent) else self._last
+                yield item
+
+    def _stand_in(self, said: str) -> str:
+        self._repeats[said] = self._repeats.get(said, 0) + 1
+        return digest_of(said, self._repeats[said])
+
+
+def _text(content: Any) -> str:
+    blocks = content if isinstance(content, list) else [content]
+    texts = (block.get("text") if field(block, "type") == "text" else block for block in blocks)
+    words = (_without_wrapping(text) for text in texts if isinstance(text, str))
+    return "\n".join(filter(None, words))
+
+
+def _without_wrapping(text: str) -> str:
+    """Without what the gateway and its plugins added for the model. A timestamp may precede or follow it."""
+    text = _TIMESTAMP.sub("", _MEMORIES.sub("", text))
+    if "ntrusted" in text:
+        text = _TRAILING_CONTEXT.sub("", _METADATA.sub("", text))
+    return _ROUTING.sub("", _TIMESTAMP.sub("", text)).strip()
