@@ -147,6 +147,7 @@ class Episode(Stored):
     sentiment: str = "neutral"
     source_message_ids: list[str] = []  # the messages that its key points quote
     topic_ids: dict[str, str] = {}  # the topics that this user engaged with: id, and the session's wording
+    main_topic_id: str | None = None
     feedback: dict[str, int] = {}  # this user's signals, counted by name: "verbosity-", "praise"
 
     def search_text(self) -> str | None:

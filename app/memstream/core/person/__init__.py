@@ -2,7 +2,13 @@
 
 from memstream.core.findings import Fold, Note
 from memstream.core.person.episodes import EpisodeNote, RunNote, fold_episode, fold_run
-from memstream.core.person.learnings import Application, LearningNote, Withdrawal, fold_learning, submitted_learning
+from memstream.core.person.learnings import (
+    Application,
+    LearningNote,
+    Withdrawal,
+    fold_learning,
+    submitted_learning,
+)
 from memstream.core.person.style import Praise, StyleSignal, fold_style
 from memstream.core.person.topics import Engagement, TopicWish, fold_topic
 from memstream.core.person.user_model import Observation, fold_user_model

@@ -43,6 +43,7 @@ class EpisodeNote(Note):
     digest: Digest = Digest()
     own_terms: dict[str, float] = {}  # in a shared chat, the candidate topics of this user's messages
     topic_ids: dict[str, str] = {}
+    main_topic_id: str | None = None
     feedback: dict[str, int] = {}
 
     def slots(self) -> list[str]:
@@ -85,6 +86,7 @@ def fold_episode(user_id: str, slot: str, entries: Sequence[Entry[EpisodeNote]])
             sentiment=note.digest.sentiment,
             source_message_ids=list(dict.fromkeys(point.message_id for point in points)),
             topic_ids=note.topic_ids,
+            main_topic_id=note.main_topic_id,
             feedback=note.feedback,
         )
     ]
