@@ -1,0 +1,34 @@
+"""Language models: Ollama, Anthropic and any OpenAI-compatible server, through their official clients."""
+
+from collections.abc import Callable
+
+from memstream.models.language import LanguageModel
+from memstream.models.providers.exchange import Server
+from memstream.models.providers.metered import MeteredModel
+from memstream.settings import Settings
+
+
+def build_language_model(settings: Settings) -> LanguageModel | None:
+    """None for `rules`. Cheap: nothing is imported or connected to before the first call."""
+    if settings.llm == "rules":
+        return None
+    provider, _, model = settings.llm.partition(":")
+
+    def connect() -> Server:
+        return _server_type(provider)(model, settings.llm_timeout_seconds)
+
+    return MeteredModel(settings, connect)
+
+
+def _server_type(provider: str) -> Callable[[str, float], Server]:
+    if provider == "anthropic":
+        from memstream.models.providers.anthropic_server import AnthropicServer
+
+        return AnthropicServer
+    if provider == "openai":
+        from memstream.models.providers.openai_server import OpenAIServer
+
+        return OpenAIServer
+    from memstream.models.providers.ollama_server import OllamaServer
+
+    return OllamaServer
