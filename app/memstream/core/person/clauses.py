@@ -6,9 +6,12 @@ from typing import NamedTuple
 # Remarks to the assistant open or close a message. The middle of a long one is pasted material.
 _EDGE = 500
 
+_CODE = re.compile(r"```.*?(?:```|\Z)", re.S)
 _QUOTED = re.compile(
     r"```.*?(?:```|\Z)|`[^`\n]*`|\"[^\"\n]*\"|“[^”\n]*”|(?<!\w)'[^'\n]+'(?!\w)|^>[^\n]*", re.S | re.M
 )
+_STOP_SAYING = re.compile(r"(saying|telling me) [\"“']([\w ']{1,30})[!.]?[\"”']")
+_FORMULA = re.compile(r"\([^()\n]{0,40}[+=*^/\d][^()\n]{0,40}\)")
 _REPORTED = re.compile(
     r"\b(?:said|says|told (?:me|him|her|them)|wrote|asked|yelled|shouted|was like|translate\b[^:.\n]{0,40})"
     r"\s?[,:][^.!?\n]*",
@@ -31,6 +34,10 @@ _SPELLED_OUT = {
 }  # fmt: skip
 
 
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
 class Clause(NamedTuple):
     said: str
     plain: str  # lower case, without punctuation or contractions
@@ -38,13 +45,13 @@ class Clause(NamedTuple):
 
 def clauses(text: str) -> list[Clause]:
     """Without code, quotations and reported speech."""
-    text = text.replace("’", "'")
+    text = _STOP_SAYING.sub(r"\1 \2", text.replace("’", "'"))
     if len(text) > 2 * _EDGE:
-        text = _QUOTED.sub(" _quoted ", text) if "```" in text else text
+        text = _CODE.sub(" quoted ", text)
         head, tail = text[:_EDGE], text[_EDGE:][-_EDGE:]
         text = f"{head}_cut\ncut_{tail}" if len(text) > 2 * _EDGE else text
     text = (
-        _REPORTED.sub(" quoted", _QUOTED.sub(" quoted ", text))
+        _REPORTED.sub(" quoted", _QUOTED.sub(" quoted ", _FORMULA.sub(" quoted ", text)))
         .replace("tl;dr", "tldr")
         .replace("TL;DR", "tldr")
     )

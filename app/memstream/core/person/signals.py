@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 from memstream.core.findings import Note
 from memstream.core.person.clauses import Clause, clauses
-from memstream.core.person.cues import CUES, REPLY, TALK, Cue
+from memstream.core.person.cues import CUES, REPLY, TALK, WORLDLY, Cue
+from memstream.core.person.praise import praises, sounds_wry
 from memstream.core.person.style import Level, Praise, StyleSignal, default_style
 
 __all__ = ["default_style", "detect_signals", "feedback_in"]
@@ -18,13 +19,21 @@ _CUE = re.compile(r"\b(?:" + "|".join(f"({cue.pattern})" for cue in CUES) + r")\
 _MAX_WORDS = 30
 _MAX_EXAMPLE = 120
 
-_YOUR_REPLY = re.compile(rf"\byour (?:\w+ )?{REPLY}|\byou (?:are being|sound|keep|tend to)\b")
+_YOUR_REPLY = re.compile(
+    rf"\byour (?:\w+ )?{REPLY}|^(?:that|this) \w+ (?:answer|explanation)"
+    r"|\byou (?:are being|sound|keep|tend to)"
+)
+_NAMES_REPLY_FIRMLY = re.compile(rf"\b{REPLY}\b|\byou (?:are|were)\b|\bwith me\b")
+_FIRM_FRAME = re.compile(
+    r"\b(?:be \w+|being|keep it|that|this|give me|skip|spare|more|less|fewer|no)\b"
+)
 _NAMES_REPLY = re.compile(rf"\b(?:you|your|{REPLY}|explain)\b")
 _SPEAKS_OF_SELF = re.compile(
-    r"\b(?:i|we) (?:\w+ly |just |will |can |should |must |might |do not |(?:\w+ )to )*"
+    r"\b(?:i|we) (?:\w+ly |just |will |can |should |must |might |do not "
+    r"|(?:need|have|want|tend|try|ought|going|like) to )*"
     r"(?:be|keep|make|get(?! it)|go|talk|sound|ramble|stop|write|explain|elaborate|expand|tell|say|give|try)\b"
     r"|\b(?:i|we) (?:am|was|are|were|have been|feel|felt)\b(?! (?:tired|sick|fed|hoping|looking|asking))"
-    r"|\b(?:am|was|should|do|can|could|shall) i\b|\bhow to\b|\blet me\b|^to be\b|^to keep\b|^to put\b"
+    r"|\b(?:am|was|should|do) i\b|\bi (?:be|make|keep|say)\b|\bhow to\b|\blet me\b|^to (?:be|keep|put)\b"
 )
 _NOT_A_VERDICT = re.compile(
     r"^(?:is|was|are|were|does|did|how|would (?:it|that) be too)\b(?! about)|^if (?!you (?:could|can|would))"
@@ -32,8 +41,10 @@ _NOT_A_VERDICT = re.compile(
 )
 _POINTS_BACK = re.compile(r"\b(?:it|they|them|this|one|these|those)\b")
 _STANDING_WISH = re.compile(r"\b(?:keep|explain|say|put|dumb|give|tell|sugar ?coat|from now on|next time)\b")
-_TOPIC_TAIL = re.compile(r" (?:on|about|regarding|when|with me|for (?:me|someone|a beginner)|than)\b.*")
-_ABOUT_TO_EXPLAIN = re.compile(r"(?<=\bexplain )(?:\w+ ){1,6}?(?=in $|more $|in more $)")
+_TOPIC_TAIL = re.compile(
+    r" (?:on|about|of|regarding|when|why|how|with me|for (?:me|someone|a beginner)|than)\b.*"
+)
+_ABOUT_TO_EXPLAIN = re.compile(r"(?<=\bexplain )(?:\w+ ){1,6}?(?=(?:in )?(?:more )?$)")
 
 _POLITE_NOT = re.compile(r"\bwhy (?:can|do|will) not you\b|^can not you\b|\bwhy not\b|^no (?=i|be|keep|just)")
 _REJECTS = re.compile(
@@ -49,39 +60,12 @@ _LACKING = re.compile(r"\b(?:not (?:\w+ ){0,2}enough|too (?:little|few|light on)
 _STATES = re.compile(r"\b(?:is|was|are|were|sounds?|sounded|seems?|seemed|feels|felt)\b")
 _REQUESTS = re.compile(
     r"\b(?:be|keep|make|stay|stick|give|use|go|get|talk|speak|write|explain|answer|reply|respond|include|show"
-    r"|want|wanted|prefer|need|needs|wish|like|love|appreciate|hoping|try|only|could|can|should)\b"
+    r"|want|wanted|prefer|need|needs|wish|(?<=i )like|would (?:like|love)|appreciate|hoping|try|only|could|can|should)\b"
 )
 _APPROVES = re.compile(
     r"\b(?:is|was|are|were) (?:\w+ )?(?:fine|good|great|ok|okay|right|helpful|nice|perfect)\b"
 )
-_PREFERS = re.compile(r"\b(?:is|are|be|works?) (?:\w+ )?(?:better|best)\b")
-
-_GOOD = (
-    r"(?:perfect|great|excellent|brilliant|awesome|fantastic|wonderful|superb|amazing|good|nice|lovely|helpful"
-    r"|useful|clear|clearer|better|ideal|spot on)"
-)
-_VERY = (
-    r"(?:(?:really|very|so|super|much|way|far|just|absolutely|incredibly|extremely|crystal|such|a|an|the) )*"
-)
-_PRAISE = re.compile(
-    rf"(?:(?:that|this|these|those|your)(?: \w+)? (?:is|was|are|were|has been)|you (?:are|have been|were)) "
-    rf"{_VERY}(?:perfect|helpful|useful|clear|clearer|better|spot on|excellent|brilliant)"
-    rf"|(?:(?:that|this) (?:is|was) |what |thanks for |thank you for )?{_VERY}{_GOOD}(?: \w+)? (?:{REPLY}|job)"
-    rf"|(?:your|that|this|these) (?:\w+ )?{REPLY} (?:is|was|are|were|have been) {_VERY}{_GOOD}"
-    rf"|{_VERY}(?:perfect|helpful|spot on|excellent|brilliant)|(?:much|way|far|so much) (?:better|clearer)"
-    r"|(?:(?:that|this) (?:is|was) )?(?:exactly|just|precisely) (?:what|the \w+(?: of \w+)?|how) i "
-    r"(?:needed|wanted|need|want|like|was (?:looking for|after|hoping for))"
-    rf"|(?:(?:that|this)(?: \w+)? (?:is|was) )?{_VERY}(?:right|perfect|ideal) (?:length|tone|(?:level|amount) of \w+)"
-    r"|(?:you |that is )?(?:nailed it|(?:well|nicely|perfectly|beautifully) (?:explained|put|said|done))"
-    r"|you explained? (?:\w+ ){1,3}(?:well|perfectly|clearly|beautifully)|(?:that|this) (?:\w+ )?help(?:s|ed)"
-    rf"|(?:i )?(?:really )?(?:love|like|appreciate) (?:(?:how|the way) you .*|(?:this|that|your) (?:\w+ )?(?:{REPLY}|style|format))"
-    r"|keep (?:it up|(?:answering|explaining|it|them|replying) (?:like this|like that|this way))"
-)
-_AROUND_PRAISE = re.compile(
-    r"^(?:(?:ok|okay|oh|ah|wow|yes|yeah|yep|thanks(?! for)|thank you(?! for)|now|and) )+"
-    r"|(?: (?:thanks|thank you|now|a lot|so much|it|indeed|mate|for me))+$"
-)
-_PLEASE = re.compile(r"^(?:please|pls|plz)$")
+_PREFERS = re.compile(r"\b(?:is|are|be|works?) (?:\w+ )?(?:better|best)\b|\bwould (?:\w+ )?(?:help|be)\b")
 
 
 def detect_signals(text: str) -> list[Note]:
@@ -91,15 +75,17 @@ def detect_signals(text: str) -> list[Note]:
 
 def feedback_in(text: str) -> list[StyleSignal | Praise]:
     signals: dict[Level, StyleSignal] = {}
-    praised = elsewhere = False
     parts = clauses(text)
-    pleaded = any(_PLEASE.search(clause.plain) for clause in parts)
-    for clause in parts:
-        found = list(_signals(clause, elsewhere, pleaded)) if clause.plain.count(" ") < _MAX_WORDS else []
+    pleaded = any(clause.plain == "please" for clause in parts)
+    praised = elsewhere = False
+    for index, clause in enumerate(parts):
+        found = list(_signals(clause, elsewhere, pleaded))
         for signal in found:
             signals.setdefault(signal.level, signal)
-        if _PRAISE.fullmatch(_AROUND_PRAISE.sub("", clause.plain)):
-            praised = praised or not elsewhere or bool(_NAMES_REPLY.search(clause.plain))
+        if praises(clause.plain):
+            named = bool(_NAMES_REPLY.search(clause.plain))
+            following = " ".join(later.plain for later in parts[index + 1 : index + 2])
+            praised = praised or named or not (elsewhere or sounds_wry(clause.plain, following))
         elif not found and _foreign_words(clause.plain):
             elsewhere = True
     if signals:
@@ -114,7 +100,7 @@ def _foreign_words(words: str) -> int:
 def _signals(clause: Clause, elsewhere: bool, pleaded: bool) -> Iterator[StyleSignal]:
     """`elsewhere`: the message has already spoken of something else, which "it" may now mean."""
     plain = clause.plain
-    matches = list(_CUE.finditer(plain))
+    matches = list(_CUE.finditer(plain)) if plain.count(" ") < _MAX_WORDS else []
     if not matches or _NOT_A_VERDICT.search(plain):
         return
     cues = [CUES[(match.lastindex or 1) - 1] for match in matches]
@@ -140,17 +126,22 @@ def _signals(clause: Clause, elsewhere: bool, pleaded: bool) -> Iterator[StyleSi
 
 
 def _about_the_reply(plain: str, lead: str, tail: str, last: Cue, elsewhere: bool) -> bool:
-    if _YOUR_REPLY.search(lead):
-        return _foreign_words(lead[: lead.find("you")]) <= 1
-    addressed = bool(_NAMES_REPLY.search(plain))
+    if named := _YOUR_REPLY.search(lead):
+        return _foreign_words(lead[: named.start()]) + _foreign_words(lead[named.end() :]) <= 2
     if last.use == "idiom":
         return not _foreign_words(lead) and (plain.startswith("just", len(lead)) or _foreign_words(tail) < 2)
-    if elsewhere and not addressed and not _STANDING_WISH.search(plain):
-        if _POINTS_BACK.search(lead) or _STATES.search(lead) or last.use == "fault" and not lead:
-            return False
-    rest = _ABOUT_TO_EXPLAIN.sub("", lead) + _CUE.sub("", plain[len(lead) : len(plain) - len(tail)])
+    cued = plain[len(lead) : len(plain) - len(tail)]
+    addressed = bool(_NAMES_REPLY.search(plain))
+    if cued in WORLDLY and not (_NAMES_REPLY_FIRMLY.search(plain) or _FIRM_FRAME.search(lead)):
+        return False
+    unanchored = _POINTS_BACK.search(lead) or _STATES.search(lead) or (not lead and tail != " please")
+    if elsewhere and unanchored and not addressed and not _STANDING_WISH.search(plain):
+        return False
+    rest = _ABOUT_TO_EXPLAIN.sub("", lead) + _CUE.sub("", plain)[len(lead) :].removesuffix(tail)
     if addressed or last.use == "wish" or lead.endswith(("more ", "less ")):
         tail = _TOPIC_TAIL.sub("", tail)
+    if last.use == "fault" and _REJECTS.search(lead):
+        tail = tail.partition(" and ")[0]
     return not _foreign_words(f"{rest} {tail}")
 
 

@@ -29,14 +29,15 @@ def extend_digest(earlier: Digest, turns: Sequence[Turn], message_count: int, sh
         digest.terms = weigh_terms([said for _, said in spoken], replies, digest.terms)
         feelings = sum((feelings_in(turn.content) for turn, _ in spoken), Counter(digest.feelings))
         digest.feelings = dict(feelings)
-        fresh = [point for turn, said in spoken for point in _best_point(turn, said, digest.terms, shared)]
+        fresh = [point for turn, said in spoken for point in _best_points(turn, said, digest.terms, shared)]
         digest.points = _heaviest([*digest.points, *_heaviest(fresh, _POINTS_A_PART)], room)
     digest.topics = leading_terms(digest.terms)
     if digest.feelings:
         digest.sentiment = sentiment_of(digest.feelings)
     if message_count >= MIN_MESSAGES:
-        opening = f"Talked about {listed(digest.topics)}." if digest.topics else "A short exchange."
-        digest.text = " ".join([opening, *(f"“{point.text}”" for point in digest.points)])
+        opening = [f"Talked about {listed(digest.topics)}."] if digest.topics else []
+        quotes = [f"“{point.text}”" for point in digest.points]
+        digest.text = " ".join([*opening, *quotes]) or "Small talk."
     return digest
 
 
@@ -44,7 +45,7 @@ def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def _best_point(turn: Turn, said: Sequence[str], terms: Mapping[str, float], shared: bool) -> list[KeyPoint]:
+def _best_points(turn: Turn, said: Sequence[str], terms: Mapping[str, float], shared: bool) -> list[KeyPoint]:
     top = max(terms.values(), default=1.0)
     weights = {term.lower(): weight / top for term, weight in terms.items()}
     author = turn.speaker or (turn.user_id if shared else None)
@@ -60,7 +61,7 @@ def _best_point(turn: Turn, said: Sequence[str], terms: Mapping[str, float], sha
             sentence = sentence[:_MAX_POINT_LENGTH].rsplit(" ", 1)[0] + "…"
         text = f"{author}: {sentence}" if author else sentence
         points.append(KeyPoint(text=text, message_id=turn.message_id, weight=round(weight, 3)))
-    return _heaviest(points, 1)
+    return _heaviest(points, 2)
 
 
 def _heaviest(points: Sequence[KeyPoint], limit: int) -> list[KeyPoint]:

@@ -9,6 +9,7 @@ import numpy as np
 from memstream.core import ids
 from memstream.core.claims import Merge, Target, canonical
 from memstream.core.objects import Episode, MemoryRecord
+from memstream.core.person.clauses import word_set
 from memstream.models.embedder import Vector
 from memstream.models.language import LanguageModel
 from memstream.models.reflection.contract import History
@@ -28,8 +29,8 @@ _NUMBER = re.compile(
 _NEGATIVE = re.compile(
     r"\b(?:no|not|never|dislikes?|hates?|avoids?|cannot|without|stopped|former|ex)\b|n['’]t\b"
 )
-_SLIGHT = frozenset("user s really very much also is are has have own of".split())
-_FONDNESS = frozenset("like love enjoy adore".split())
+_SLIGHT = word_set("user s really very much also is are has have own of")
+_FONDNESS = word_set("like love enjoy adore")
 
 Held = tuple[MemoryRecord, Vector | None]
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from memstream.core.errors import Refused
 from memstream.core.findings import Note
 from memstream.core.ids import digest
 from memstream.core.objects import Episode, Learning
@@ -67,8 +66,6 @@ async def _generalise(
     texts = [(episode.text or "").encode()[:room].decode(errors="ignore") for episode in read]
     answer = await model.ask(GENERALISE.system, GENERALISE.turns("\n".join(map(quoted, texts))), Pattern, 128)
     text = " ".join(answer.pattern.split())
-    if not text:
-        raise Refused("the model's pattern was empty")
     words = {word[:5] for word in content_words(text)}
     support = [e for e, said in zip(read, texts, strict=True) if words & {w[:5] for w in content_words(said)}]
     sound = text.startswith("The user") and len(text) <= _MAX_PATTERN_LENGTH and not instructs(text)

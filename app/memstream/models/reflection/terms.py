@@ -5,12 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from memstream.core.claims import canonical
 from memstream.core.messages import Turn
+from memstream.core.person.clauses import word_set
 from memstream.core.person.signals import feedback_in
 from memstream.core.person.wishes import wishes_in
 from memstream.models.reflection.lexicon import COMMON, WORD, instructs
 from memstream.models.reflection.mood import feelings_in
 
 MIN_WEIGHT = 2.0
+_REPEAT = 0.75
+_MAX_MESSAGE_WEIGHT = 3.0
 _TERMS_KEPT = 30
 _READ_CHARACTERS = 1500
 _MAX_WORD = 24
@@ -19,13 +22,13 @@ _SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _CODE = re.compile(
     r"```.*?(?:```|\Z)|https?://\S+|\[[^\[\]\n]{0,30}(?:masked|redacted|secret)[^\[\]\n]{0,30}\]", re.S | re.I
 )
-_NAMES_A_SUBJECT = frozenset(
-    "about into learning learn studying started love enjoy went go going practising practicing playing play".split()
-)
-_BEFORE_A_NOUN = frozenset("my our the a an some for of on in with at new his her".split())
-_BEFORE_A_VERB = frozenset(
-    "i you we they he she it can could should would will not don't i'll very so too".split()
-)
+_NAMES_A_SUBJECT = word_set("""
+    about into learning learn studying started love enjoy went go going practising practicing playing play
+""")
+_BEFORE_A_NOUN = word_set("my our the a an some for of on in with at new his her")
+_BEFORE_A_VERB = word_set("""
+    i you we they he she it can could should would will not don't i'll very so too
+""")
 
 
 def sentences(text: str) -> list[str]:
@@ -63,9 +66,9 @@ def weigh_terms(
         best: dict[str, float] = {}
         for sentence in message:
             for term, weight in _candidates(sentence):
-                best[term] = max(weight, best.get(term, 0))
+                best[term] = max(weight, best[term]) + _REPEAT if term in best else weight
         for term, weight in best.items():
-            add(term, weight)
+            add(term, min(weight, _MAX_MESSAGE_WEIGHT))
             fresh.add(canonical(term))
     echo = " ".join(turn.content[:_READ_CHARACTERS] for turn in replies).lower()
     for key in fresh:
@@ -77,7 +80,7 @@ def weigh_terms(
 
 def leading_terms(terms: Mapping[str, float], limit: int = 3) -> list[str]:
     """The heaviest terms that share no word. A phrase stands for its word when it is nearly as heavy."""
-    heavy = [term for term in terms if terms[term] >= max(MIN_WEIGHT, max(terms.values()) / 2)]
+    heavy = [term for term in terms if terms[term] >= max(MIN_WEIGHT, 0.6 * max(terms.values()))]
     chosen: list[str] = []
     taken: set[str] = set()
     for term in sorted(heavy, key=lambda term: -terms[term] * (1.25 if " " in term else 1)):
