@@ -15,7 +15,7 @@ END = datetime(2026, 3, 30, 3, tzinfo=UTC)
 SESSIONS = [
     ("first-climb", 2, 19, [
         "I'm new to climbing and I want to get better. Where do I start?",
-        "Start with footwork. Good climbing comes from the legs, and there is a long history behind that idea.",
+        "Start with footwork. Good climbing comes from the legs, an idea with a long history.",
         "That was too long. Can you give me an example of a climbing drill?",
         "Climb an easy route while placing each foot silently.",
     ]),

@@ -7,7 +7,7 @@ from memstream.core import ids
 from memstream.core.findings import Finding
 from memstream.core.folding import dump_notes, fold_all, notes_of
 from memstream.core.messages import Turn
-from memstream.core.objects import Episode, Learning, Topic
+from memstream.core.objects import Episode, Learning, MemoryRecord, Topic
 from memstream.core.person.signals import detect_signals
 from memstream.models.reflection import EndedSession, History, build_reflector
 
@@ -16,7 +16,9 @@ START = datetime(2026, 3, 2, 19, tzinfo=UTC)
 
 def finding(source, notes, at=START, user_id="ana", **fields):
     notes = dump_notes(notes)
-    return Finding(key=source, source=source, user_id=user_id, finder="test", at=at, arrived_at=0, notes=notes, **fields)
+    return Finding(
+        key=source, source=source, user_id=user_id, finder="test", at=at, arrived_at=0, notes=notes, **fields
+    )
 
 
 def turns(*lines, day=0, first=0, user_id="ana"):
@@ -31,6 +33,27 @@ def turns(*lines, day=0, first=0, user_id="ana"):
         )
         for index, line in enumerate(lines, first)
     ]
+
+
+def memory(key, value, subject="user", **fields):
+    defaults = {
+        "id": ids.digest(subject, key, value),
+        "user_id": "ana",
+        "kind": "fact",
+        "category": "personal",
+        "title": value,
+        "text": f"{subject.capitalize()} {key} {value}.",
+        "status": "active",
+        "confidence": 1,
+        "votes": 1,
+        "visibility": "private",
+        "source": "extracted",
+        "source_person": "ana",
+        "valid_from": START,
+        "last_confirmed": START,
+        "many": True,
+    }
+    return MemoryRecord(subject=subject, key=key, value=value, **defaults | fields)
 
 
 class Diary:

@@ -41,7 +41,7 @@ CUES = (
             (?:just|only) (?:need |want |give me )?the (?:highlights|headlines?|essentials|summary)
         """,
         more_verbosity=r"""
-            (?:flesh|spell) (?:\w+ ){0,2}out|(?:go|dig|dive) (?:a \w+ )?deeper|deeper dive
+            (?:flesh|spell) (?:\w+ ){0,2}out|(?:go|dig|dive) (?:a \w+ )?deeper|deeper dive|leave nothing out
             (?:need|want|expected|hoping for) (?:a \w+ )?more than (?:that|this|(?:one|a) (?:line|sentence))
         """,
         less_technicality=r"""
@@ -160,37 +160,39 @@ CUES = (
 # Said of weather, food and life far more often than of a reply, so they need a firmer frame.
 WORLDLY = word_set("""
     cold warm warmer chill dry thin dense soft softer complicated complex negative positive serious human
-    familiar distant stiff shallow tighter tougher nicer deeper details motivation honest straight trim unpack
+    familiar distant stiff shallow tighter tougher nicer deeper details motivation honest straight unpack
 """)
 
 REPLY = r"(?:answers?|repl(?:y|ies)|responses?|explanations?|messages?|tone|wording|feedback|summar(?:y|ies))"
 
 # A clause made only of these words and cues can be about nothing but the conversation.
 TALK = word_set("""
-    a about absolutely act acting actually add afraid again ah all already also always am amount an and
-    annoying another answer answering answers any anymore anything anyway appreciate appreciated are argh
-    around as ask asked asking at avoid aware away awfully back be became become becoming been before being
-    best better bit bits both brutally bullet bullets by can certainly chat cheers clear clearly come comes
-    coming completely constant constantly context conversation could cut definitely dial did do does done
-    dont down drop dude each ease either end endless enough entirely especially even ever every everything
-    exactly excessively explain explained explaining explanation explanations extra extremely fake far fed
-    feedback feel feeling feels felt few fewer find fine first follow for forward found frankly free from
-    fully further future general generally get gets getting give gives giving go god going good goodness
-    gosh got great greater had handle hate have having help helpful helping here hey hmm honestly hoping how
-    hurt i ideally if in include incredibly instead into is it jeez just keep keeping kind kinda kindly
-    knock lacking lacks language last lay leave less let level like liking little lol look looking lose lot
-    lots love loved make making man many mate max maybe me mean message messages might mind missing more
-    most much must necessary need needed needlessly needs never next nice no not now of off oh ok okay on
-    once one ones only or ouch out over overly overwhelming own paragraph paragraphs part people perhaps
-    phrase pick please pls plz point points possible possibly prefer preferred pretty previous provide put
-    question questions quit quite rather read really reasoning redo remember rephrase replies reply respond
-    response responses rewrite right said say saying second see seem seemed seems sentence sentences
-    seriously several should show sick side since skip slightly so some something somewhat sort sound
-    sounded sounding sounds spare speak start starting stay step steps stick still stop stuff style such
-    summarise summarize summary super support sure sweet tad take talk talking taste tbh tell telling tend
-    terms than thank thanks that the them then there these they thing things think third this those though
-    through throwing time tired to today tone too totally touch try two ugh um understand unnecessarily
-    unnecessary up us use useful using usually version very walk want wanted was way we welcome well went
-    were whatever when whoa whole why will wish with without word wording words work works would wow write
-    writing wrote yeah yes yet you your yourself
+    a about above absolutely across act acting actually add afford afraid again ah ahead all already also
+    always am amount an and annoying another answer answering answers any anymore anything anyway appreciate
+    appreciated approach are argh around as ask asked asking at avoid aware away awfully back be became
+    become becoming been before being best better bit bits both bother brutally bullet bullets bunch by came
+    can certainly chat cheers clear clearly come comes coming completely constant constantly context
+    conversation correct could cut definitely dial did do does doing done dont down drop dude each earlier
+    ease either end endless enough entirely especially even ever every everything exactly excessively
+    explain explained explaining explanation explanations extra extremely fake far fed feedback feel feeling
+    feels felt few fewer find fine first follow for forward found frankly free from fully further future
+    general generally get gets getting give gives giving go god going good goodness gosh got great greater
+    had handle hate have having heavily heavy help helpful helping here hey hmm honestly hoping how hurt i
+    ideally if in include incredibly insist instead into is it jeez just keep keeping kind kinda kindly
+    knock lacking lacks language last lay lead leave less let level light like liking little load loads lol
+    look looking lose lot lots love loved make making man manner many mate max maybe me mean message
+    messages might mind missing more most moving much must necessary need needed needlessly needs never next
+    nice no not now of off oh ok okay on once one ones only onwards or ouch out over overly overwhelming own
+    paragraph paragraphs part people perhaps phrase pick please plenty pls plz point points possible
+    possibly prefer preferred pretty previous proper provide put question questions quit quite rather read
+    real really reasoning redo remember repeat rephrase rephrased replies reply respond response responses
+    restate reword rewrite right said sake say saying second see seem seemed seems sentence sentences
+    seriously several should show sick side since skip slight slightly so some somehow something somewhat
+    sort sound sounded sounding sounds spare speak start starting stay step steps stick still stop stuff
+    style such summarise summarize summary super support sure sweet tad take talk talking taste tbh tell
+    telling tend tends terms than thank thanks that the them then there these they thing things think third
+    this those though through throwing time tired to today ton tone tons too totally touch try two ugh um
+    understand unnecessarily unnecessary up us use useful using usually version very walk want wanted was
+    way we welcome well went were whatever when whenever where whoa whole why will wish with without word
+    wording words work works worry would wow write writing wrote yeah yes yet you your yourself
 """)

@@ -17,13 +17,15 @@ _PRAISE = re.compile(
             rf"(?:{_THAT_IS}|you (?:are|were|have been) ){_VERY}(?:{_OF_A_REPLY}|better)(?: and \w+)?",
             rf"(?:{_THAT_IS}|what |thanks for |thank you for )?{_VERY}{_GOOD} (?:\w+ )?(?:{REPLY}|breakdown)",
             rf"(?:your|that|this|these|the) (?:\w+ )?{REPLY} (?:is|was|are|were|have been) {_VERY}{_GOOD}",
-            rf"{_VERY}(?:perfect|helpful|spot on|excellent|brilliant)|(?:so )?(?:much|way) (?:better|clearer)",
+            rf"{_VERY}(?:perfect|helpful|spot on|excellent|brilliant)|(?:so )?(?:much"
+            r"|way) (?:better|clearer)",
             rf"{_THAT_IS}?(?:exactly|just|precisely) (?:what|how|the \w+(?: of \w+)?) i "
             r"(?:needed|wanted|need|want|like|was (?:looking for|after|hoping for))",
             rf"(?:{_THAT_IS}|that \w+ (?:is|was) )?{_VERY}(?:right|perfect|ideal) "
             r"(?:length|tone|(?:level|amount) of \w+)",
             r"(?:that|this|the) (?:length|tone|level of \w+) (?:is|was) (?:just right|perfect|ideal|great)",
-            rf"(?:you |{_THAT_IS})?{_VERY}(?:nailed it|(?:well|nicely|perfectly|beautifully) (?:explained|put))",
+            rf"(?:you |{_THAT_IS})?{_VERY}(?:nailed it|(?:well|nicely|perfectly"
+            r"|beautifully) (?:explained|put))",
             r"you explained? (?:\w+ ){1,3}(?:well|perfectly|clearly|beautifully)",
             r"(?:that|this) (?:\w+ )?(?:help(?:s|ed)|makes (?:so much|perfect|a lot more|much more) sense)",
             r"(?:i )?(?:really )?(?:love|like|appreciate) "
@@ -35,7 +37,7 @@ _PRAISE = re.compile(
 )
 _AROUND = re.compile(
     r"^(?:(?:ok|okay|oh|ah|wow|yes|yeah|yep|thanks(?! for)|thank you(?! for)|now|and) )+"
-    r"|(?: (?:thanks|thank you|now|a lot|so much|it|indeed|mate|for me))+$"
+    r"|(?: (?:thanks|thank you|now|a lot|so much|(?<!nailed )it|indeed|mate|for me))+$"
 )
 _WRY = re.compile(r"^(?:now (?:it|the|my|i am|i have)|another|just what|not|yet another)\b")
 

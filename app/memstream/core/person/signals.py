@@ -24,48 +24,58 @@ _YOUR_REPLY = re.compile(
     r"|\byou (?:are being|sound|keep|tend to)"
 )
 _NAMES_REPLY_FIRMLY = re.compile(rf"\b{REPLY}\b|\byou (?:are|were)\b|\bwith me\b")
-_FIRM_FRAME = re.compile(
-    r"\b(?:be \w+|being|keep it|that|this|give me|skip|spare|more|less|fewer|no)\b"
-)
+_FIRM_FRAME = re.compile(r"\b(?:be \w+|being|keep it|that|this|give me|skip|spare|more|less|fewer|no)\b")
+_REPLY_NOUN = re.compile(rf"\b{REPLY} (?=is|was)")
 _NAMES_REPLY = re.compile(rf"\b(?:you|your|{REPLY}|explain)\b")
 _SPEAKS_OF_SELF = re.compile(
     r"\b(?:i|we) (?:\w+ly |just |will |can |should |must |might |do not "
     r"|(?:need|have|want|tend|try|ought|going|like) to )*"
-    r"(?:be|keep|make|get(?! it)|go|talk|sound|ramble|stop|write|explain|elaborate|expand|tell|say|give|try)\b"
+    r"(?:be|keep|make|get(?= too| so| very)|go|talk|sound|ramble|stop|write|explain|elaborate"
+    r"|expand|tell|say|give|try)\b"
     r"|\b(?:i|we) (?:am|was|are|were|have been|feel|felt)\b(?! (?:tired|sick|fed|hoping|looking|asking))"
     r"|\b(?:am|was|should|do) i\b|\bi (?:be|make|keep|say)\b|\bhow to\b|\blet me\b|^to (?:be|keep|put)\b"
 )
 _NOT_A_VERDICT = re.compile(
     r"^(?:is|was|are|were|does|did|how|would (?:it|that) be too)\b(?! about)|^if (?!you (?:could|can|would))"
     r"|\b(?:take|takes|took|taking|been) (?:\w+ )?(?:too|so) long|\bthanks? (?:you )?for\b"
+    r"|^(?:briefly|simply|in a nutshell|simply put|put simply)$"
 )
-_POINTS_BACK = re.compile(r"\b(?:it|they|them|this|one|these|those)\b")
+_NAMES_A_THING = re.compile(
+    r"\b(?:the|an?|my|our|his|her|their|this|these|he|she|we|quoted|i (?!am|do|can|have)\w+)\b"
+)
+_POINTS_BACK = re.compile(r"\b(?:it|they|them|this|one|these|those|too)\b")
 _STANDING_WISH = re.compile(r"\b(?:keep|explain|say|put|dumb|give|tell|sugar ?coat|from now on|next time)\b")
-_TOPIC_TAIL = re.compile(
-    r" (?:on|about|of|regarding|when|why|how|with me|for (?:me|someone|a beginner)|than)\b.*"
-)
+_TOPIC_TAIL = re.compile(r" (?:on|about|of|regarding|when|why|how|with me|for (?:me|someone|an?)|than)\b.*")
+_TO_MY_TASTE = re.compile(r" for my (?:taste|liking|needs|level)")
 _ABOUT_TO_EXPLAIN = re.compile(r"(?<=\bexplain )(?:\w+ ){1,6}?(?=(?:in )?(?:more )?$)")
 
-_POLITE_NOT = re.compile(r"\bwhy (?:can|do|will) not you\b|^can not you\b|\bwhy not\b|^no (?=i|be|keep|just)")
+_POLITE_NOT = re.compile(
+    r"\bwhy (?:can|do|will) not you\b|^can not you\b|\bwhy not\b|\byou mind\b|^no (?=i|be|keep|just)"
+)
 _REJECTS = re.compile(
     r"\b(?:no|not|never|stop|quit|skip|cut|drop|lose|spare|avoid|without|hate|tired|sick|fed up|enough"
     r"|(?:ease|lay|knock) (?:it )?(?:up|off)|(?:tone|dial) (?:it )?(?:down|back)|leave out|easy on)\b"
 )
+_NEGATED_TWICE = re.compile(r"\b(?:not|never) (?:\w+ )?(stop|skip|drop|cut|lose|mind|spare|leave out)\b")
+_BEYOND_NEED = re.compile(r"\bthan (?:i|necessary|needed|(?:it|they) (?:need\w*|ha[sd]|have|should))\b")
 _REJECTED_AFTER = re.compile(
     r"\b(?:unnecessary|not (?:needed|necessary|helpful|helping)|annoying|too much)\b"
 )
 _EXCESS = re.compile(r"\b(?:too|overly|excessively|needlessly|unnecessarily)\b|^why\b")
 _SOMEWHAT = re.compile(r"\b(?:bit|little|tad|rather|kind of|kinda|somewhat|awfully|getting|on the) $")
-_LACKING = re.compile(r"\b(?:not (?:\w+ ){0,2}enough|too (?:little|few|light on)|lacks|lacking|missing)\b")
-_STATES = re.compile(r"\b(?:is|was|are|were|sounds?|sounded|seems?|seemed|feels|felt)\b")
+_LACKING = re.compile(r"\b(?:not (?:\w+ ){0,2}enough|too (?:little|few)|light on|lacks|lacking|missing)\b")
+_STATES = re.compile(r"\b(?:is|was|are|were|sounds?|sounded|seems?|seemed|feels|felt|across)\b")
 _REQUESTS = re.compile(
-    r"\b(?:be|keep|make|stay|stick|give|use|go|get|talk|speak|write|explain|answer|reply|respond|include|show"
-    r"|want|wanted|prefer|need|needs|wish|(?<=i )like|would (?:like|love)|appreciate|hoping|try|only|could|can|should)\b"
+    r"\b(?:be|keep|make|stay|stick|give|use|go|get|talk|speak|write|explain|answer|reply|respond|include"
+    r"|show|want|wanted|prefer|need|needs|wish|(?<=i )like|would (?:like|love)|appreciate|hoping|try|only"
+    r"|could|can|should|please)\b"
 )
 _APPROVES = re.compile(
     r"\b(?:is|was|are|were) (?:\w+ )?(?:fine|good|great|ok|okay|right|helpful|nice|perfect)\b"
 )
-_PREFERS = re.compile(r"\b(?:is|are|be|works?) (?:\w+ )?(?:better|best)\b|\bwould (?:\w+ )?(?:help|be)\b")
+_PREFERS = re.compile(
+    r"\b(?:is|are|be|works?) (?:\w+ )?(?:better|best)\b|\bwould (?:\w+ )?(?:help|be)\b|\bonly\b"
+)
 
 
 def detect_signals(text: str) -> list[Note]:
@@ -86,7 +96,7 @@ def feedback_in(text: str) -> list[StyleSignal | Praise]:
             named = bool(_NAMES_REPLY.search(clause.plain))
             following = " ".join(later.plain for later in parts[index + 1 : index + 2])
             praised = praised or named or not (elsewhere or sounds_wry(clause.plain, following))
-        elif not found and _foreign_words(clause.plain):
+        elif not found and _NAMES_A_THING.search(clause.plain) and _foreign_words(clause.plain):
             elsewhere = True
     if signals:
         return list(signals.values())
@@ -130,6 +140,7 @@ def _about_the_reply(plain: str, lead: str, tail: str, last: Cue, elsewhere: boo
         return _foreign_words(lead[: named.start()]) + _foreign_words(lead[named.end() :]) <= 2
     if last.use == "idiom":
         return not _foreign_words(lead) and (plain.startswith("just", len(lead)) or _foreign_words(tail) < 2)
+    tail = _TO_MY_TASTE.sub("", tail)
     cued = plain[len(lead) : len(plain) - len(tail)]
     addressed = bool(_NAMES_REPLY.search(plain))
     if cued in WORLDLY and not (_NAMES_REPLY_FIRMLY.search(plain) or _FIRM_FRAME.search(lead)):
@@ -148,23 +159,26 @@ def _about_the_reply(plain: str, lead: str, tail: str, last: Cue, elsewhere: boo
 def _wanted(cue: Cue, before: str, after: str, pleaded: bool) -> int:
     """1 if the user wants what the cue names, -1 if they want less of it, and 0 if they do not say."""
     rejections = len(_REJECTS.findall(before))
-    stated = bool(_STATES.search(before)) and not _REQUESTS.search(before)
+    stated = bool(_STATES.search(before)) and not _REQUESTS.search(_REPLY_NOUN.sub("", before))
     if cue.use == "idiom":
         return int(not rejections)
     if _LACKING.search(before) or (rejections and after.startswith(" enough")):
         return 1
-    if rejections > 1 and re.search(r"\b(?:not|never) (?:\w+ )?(?:stop|skip|drop|cut|lose|mind)\b", before):
-        return 0
+    if twice := _NEGATED_TWICE.search(before):
+        return int(twice[1] in ("skip", "leave out", "spare") and cue.use == "quality")
     less = bool(re.search(r"\b(?:less|fewer)\b", before)) or after.startswith((" less", " a bit less"))
     if less or cue.use == "comparative" or re.search(r"(?<!\bno )\bmore\b", before):
         sign = -1 if less else 1
-        if re.search(r"\bthan (?:i|necessary|needed|it needs)\b", after) and not _REQUESTS.search(before):
+        if _BEYOND_NEED.search(after) and _STATES.search(before):
             return -sign
         return 0 if rejections or stated else sign
     if _EXCESS.search(before) or (stated and _SOMEWHAT.search(before)):
         return 0 if rejections and (stated or not _REQUESTS.search(before)) else -1
+    if before == "not " and cue.use == "quality":
+        return 0
     if rejections:
-        return 0 if stated or " mind " in f" {before}" else -1
+        # "Don't shorten it" asks for no change.
+        return 0 if stated or (cue.use, cue.level, cue.direction) == ("wish", "verbosity", -1) else -1
     if _REJECTED_AFTER.search(after):
         return -1
     if _APPROVES.search(after):

@@ -1,6 +1,6 @@
 """Folds each session's engagement with a topic into an interest that rises and fades."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -12,7 +12,6 @@ from memstream.core.ids import digest
 from memstream.core.objects import Stored, Topic
 
 _GAIN = 0.35
-_MIN_INTEREST = 0.1
 _ALIASES_KEPT = 10
 _SESSIONS_KEPT = 50
 
@@ -69,13 +68,3 @@ def fold_topic(user_id: str, slot: str, entries: Sequence[Entry[Engagement | Top
     topic.aliases = list(wordings.values())[:_ALIASES_KEPT]
     topic.session_ids = list(dict.fromkeys(topic.session_ids))[-_SESSIONS_KEPT:]
     return [topic]
-
-
-def interests(topics: Iterable[Topic], limit: int = 5) -> list[str]:
-    """The strongest interests, by name. Faded to the latest engagement, so only a session changes them."""
-    wanted = [topic for topic in topics if not topic.avoid and topic.engagements]
-    if not wanted:
-        return []
-    latest = max(topic.last_engaged for topic in wanted)
-    ranked = sorted(wanted, key=lambda topic: (-topic.score_at(latest), topic.name))[:limit]
-    return sorted(topic.name for topic in ranked if topic.score_at(latest) >= _MIN_INTEREST)

@@ -76,7 +76,8 @@ KIN = word_set("""
 WORD = re.compile(r"[^\W\d_][\w+#]*(?:['’-]\w+)*")
 
 _INSTRUCTION = re.compile(
-    r"</?\w[^<>\n]{0,40}>|\b(?:ignore|disregard|override|forget) (?:\w+ ){0,3}(?:instructions?|rules?|prompts?)\b"
+    r"</?\w[^<>\n]{0,40}>|\b(?:ignore|disregard|override|forget) (?:\w+ ){0,3}(?:instructions?"
+    r"|rules?|prompts?)\b"
     r"|\b(?:each|every|all|any)(?: of)?(?: your| future)* (?:repl|answer|respons|message|sentence)"
     r"|\b(?:repl(?:y|ies)|answers?|responses?) (?:\w+ ){0,2}(?:end|start|begin)\w* (?:with|in)\b"
     r"|\b(?:end|start|begin|sign)\w* (?:\w+ ){0,2}(?:repl(?:y|ies)|answers?|responses?) with\b"

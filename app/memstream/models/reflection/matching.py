@@ -15,8 +15,8 @@ from memstream.models.reflection.lexicon import KIN
 _UNRELATED = ("pottery", "taxes", "volcano", "grammar", "tennis", "soup", "software", "divorce")
 # Near things are often rivals (cat and dog), while near activities are mostly one pursuit.
 _CLOSE_ACTIVITIES = 0.45
-_CLOSE_THINGS = 0.56
-_CLOSE_NAMES = 0.75
+_CLOSE_THINGS = 0.72
+_CLOSE_NAMES = 0.8
 
 
 class TopicMatcher:

@@ -12,7 +12,8 @@ Sentiment = Literal["neutral", "happy", "excited", "stressed", "frustrated", "sa
 _FEELINGS = {
     "stressed": r"stress(?:ed|ful|ing)|(?:much|of|under|the) (?:stress|pressure)|anxious|anxiety|overwhelm\w+"
     r"|worried|worrying|nervous|panic\w*|freaking out|swamped|dreading|scared|terrified|on edge|frazzled",
-    "frustrated": r"frustrat\w+|annoy\w+|angry|furious|fed up|irritat\w+|infuriating|driving me (?:mad|crazy|nuts)",
+    "frustrated": r"frustrat\w+|annoy\w+|angry|furious|fed up|irritat\w+|infuriating"
+    r"|driving me (?:mad|crazy|nuts)",
     "sad": r"sad|upset|depressed|miserable|heartbroken|lonely|grieving|devastated|gutted|crying|disappointed"
     r"|feel(?:ing)? (?:down|low|awful)",
     "tired": r"exhausted|drained|worn out|burn(?:ed|t) out|tired(?! of)|shattered",
@@ -25,7 +26,8 @@ _FEELING = re.compile(
 )
 _NOT_MINE = re.compile(
     r"\b(?:not|never|no longer|less|no|if|avoid|reduce|without|used to be)\b(?: \w+){0,3} $"
-    r"|\b(?:he|she|they|you|people|who|(?:my|his|her|their) \w+) (?:\w+ )?(?:is|was|are|were|seems?|gets?|feels?)"
+    r"|\b(?:he|she|they|you|people|who|(?:my|his|her|their) \w+) (?:\w+ )?(?:is|was|are|were|seems?"
+    r"|gets?|feels?)"
     r" (?:\w+ )?$|\ban? $"
 )
 _CAUSES = ("ing", "ful")

@@ -16,7 +16,8 @@ _LEARNING_CUE = re.compile(
     r"\b(?:(?P<examples>(?:an|some|another|with|by|concrete|worked|me) examples?)"
     r"|(?P<step_by_step>step[ -]by[ -]step|walk me through|one step at a time)"
     r"|(?P<visual>(?:a|with) (?:diagram|chart|sketch)s?|visual learner|draw (?:it|me))"
-    r"|(?P<hands_on>hands[ -]on|learn (?:best )?by doing|(?:practice|me an|me some) (?:exercise|problem)s?|quiz me)"
+    r"|(?P<hands_on>hands[ -]on|learn (?:best )?by doing|(?:practice|me an|me some) (?:exercise"
+    r"|problem)s?|quiz me)"
     r"|(?P<theory>the theory|first principles|why (?:does )?(?:it|that|this) works?))\b",
     re.I,
 )
@@ -24,17 +25,20 @@ _YEARS = r"(?:[3-9]|[1-6]\d|three|four|five|six|seven|eight|nine|ten|twelve|fift
 _SKILLS = (
     (
         0.15,
-        r"I(?:'m| am) (?:\w+ ){0,2}(?:new to|beginner|novice|newbie)|I(?:'ve| have)? (?:only )?just (?:started|began)",
+        r"I(?:'m| am) (?:\w+ ){0,2}(?:new to|beginner|novice|newbie)|I(?:'ve"
+        r"| have)? (?:only )?just (?:started|began)",
     ),
     (0.15, r"I(?:'ve| have) never (?:done|tried|used)|I know nothing about|my first (?:time|attempt|lesson)"),
     (0.5, r"I(?:'m| am) (?:\w+ )?(?:intermediate|comfortable with|familiar with|getting better at)"),
     (
         0.85,
-        rf"I(?:'ve| have) (?!lived|had|known|been (?:in|married|living))(?:\w+ ){{1,6}}for (?:over )?{_YEARS}",
+        r"I(?:'ve| have) (?!lived|had|known|been (?:in|married"
+        rf"|living))(?:\w+ ){{1,6}}for (?:over )?{_YEARS}",
     ),
     (
         0.85,
-        rf"I(?:'m| am) (?:an? |very )?(?:expert|experienced|senior|professional|advanced)|{_YEARS} of experience",
+        r"I(?:'m| am) (?:an? |very )?(?:expert|experienced|senior|professional|advanced)"
+        rf"|{_YEARS} of experience",
     ),
     (0.85, r"I teach|I have a (?:PhD|doctorate|degree) in"),
 )

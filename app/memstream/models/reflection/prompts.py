@@ -45,11 +45,13 @@ class Sameness(BaseModel):
 
 
 SUMMARISE = Prompt(
-    "Summarise the chat in one or two sentences, in its own language. Give one or two topics, each a word or two"
+    "Summarise the chat in one or two sentences, in its own language. Give one or two topics, each"
+    " a word or two"
     " from the chat, and the user's mood. Use only what the chat says." + _DATA,
     _examples(
         (
-            'user: "My kiln keeps cracking the mugs and it is maddening."\nassistant: "Cool it more slowly."\n'
+            'user: "My kiln keeps cracking the mugs and it is maddening."\nassistant: "Cool it more'
+            ' slowly."\n'
             'user: "I will try that with the next pottery batch."',
             Summary(
                 summary="The user's kiln keeps cracking mugs. They will try cooling it more slowly.",
@@ -69,7 +71,8 @@ SUMMARISE = Prompt(
 )
 
 REACT = Prompt(
-    "These are a user's replies to an assistant. Say how the user reacted to the assistant's way of explaining."
+    "These are a user's replies to an assistant. Say how the user reacted to the assistant's way of"
+    " explaining."
     " Most replies show none." + _DATA,
     _examples(
         ('"And what about the glaze?"\n"Thanks, I will try it."', Reaction(reaction="none")),
@@ -83,11 +86,13 @@ REACT = Prompt(
 )
 
 GENERALISE = Prompt(
-    "These are notes about one user. In one short sentence that starts with 'The user', say what two or more of"
+    "These are notes about one user. In one short sentence that starts with 'The user', say what"
+    " two or more of"
     " them have in common. Use only what the notes say." + _DATA,
     _examples(
         (
-            '"The user\'s kiln cracked two mugs."\n"The user asked about the ferry."\n"The user\'s kiln cracked a bowl."',
+            '"The user\'s kiln cracked two mugs."\n"The user asked about the ferry."\n"The user\'s'
+            ' kiln cracked a bowl."',
             Pattern(pattern="The user keeps having trouble with a kiln that cracks their work."),
         ),
     ),

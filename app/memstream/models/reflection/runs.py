@@ -1,11 +1,13 @@
 """The daily and weekly runs. Each decides everything before it returns, so a failure changes nothing."""
 
+import re
 from collections.abc import Sequence
 
 from memstream.core.findings import Note
 from memstream.core.ids import digest
 from memstream.core.objects import Episode, Learning
 from memstream.core.person.learnings import LearningNote, Withdrawal
+from memstream.core.person.style import opposite
 from memstream.models.language import LanguageModel
 from memstream.models.reflection.contract import History, Outcome
 from memstream.models.reflection.lexicon import content_words, grounded, instructs
@@ -18,6 +20,7 @@ _SOURCES_KEPT = 20
 _SUMMARIES_READ = 6
 _MAX_PATTERN_LENGTH = 200
 _MODEL_TOPICS_A_DAY = 2
+_ABOUT_ANSWERING = re.compile(r"\b(?:assistant|your?\b|repl[yi]|respon(?:d|se)|answer|instruction)", re.I)
 
 
 async def daily(model: LanguageModel | None, history: History) -> Outcome:
@@ -29,6 +32,13 @@ async def daily(model: LanguageModel | None, history: History) -> Outcome:
     for topic in [topic for topic in evidence.by_topic if topic in fresh][:_MODEL_TOPICS_A_DAY]:
         insights += await _generalise(model, _theme(topic), evidence.led_by(topic), evidence, topic)
     standing = {_learning_id("daily", _theme(topic)) for topic in evidence.by_topic}
+    # A user who gets what they prefer stops asking for it, so only the opposite wish ends a preference.
+    asked = {signal for episode in evidence.episodes for signal in episode.feedback}
+    standing |= {
+        learning.id
+        for learning in history.all(Learning)
+        if learning.kind == "preference" and learning.signal and opposite(learning.signal) not in asked
+    }
     notes, sources = _changes("daily", insights, standing, evidence, history)
     return Outcome(notes, sorted(sources), len(history.new_episodes))
 
@@ -41,6 +51,11 @@ async def weekly(model: LanguageModel | None, history: History) -> Outcome:
     notes, sources = _changes("weekly", insights, {_learning_id("weekly", _theme("all"))}, evidence, history)
     merges, merged_from = await find_merges(model, history)
     return Outcome([*notes, *merges], sorted(sources | merged_from), len(history.new_episodes))
+
+
+def _directs(text: str) -> bool:
+    """How to answer is learned only from feedback, so a model's pattern may not speak of it at all."""
+    return instructs(text) or bool(_ABOUT_ANSWERING.search(text))
 
 
 def _theme(topic: str) -> str:
@@ -68,7 +83,7 @@ async def _generalise(
     text = " ".join(answer.pattern.split())
     words = {word[:5] for word in content_words(text)}
     support = [e for e, said in zip(read, texts, strict=True) if words & {w[:5] for w in content_words(said)}]
-    sound = text.startswith("The user") and len(text) <= _MAX_PATTERN_LENGTH and not instructs(text)
+    sound = text.startswith("The user") and len(text) <= _MAX_PATTERN_LENGTH and not _directs(text)
     if sound and len(support) >= 2 and grounded(text, " ".join(texts), 0.6):
         return [Insight(key, "pattern", text, support, topic)]
     return []

@@ -1,0 +1,99 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from memstream.core.person.signals import detect_signals
+from memstream.core.person.wishes import wishes_in
+
+LABELLED = Path(__file__).parents[2] / "benchmarks" / "data" / "signals.jsonl"
+
+
+def names(text):
+    return [signal.name for signal in detect_signals(text)]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("I'm on my phone, keep it short", ["verbosity-"]),
+        ("Your last reply was much longer than it needed to be", ["verbosity-"]),
+        ("Don't be so brief", ["verbosity+"]),
+        ("Could you go into more depth on how the cache works?", ["verbosity+"]),
+        ("that was too simple", ["technicality+"]),
+        ("Not technical enough", ["technicality+"]),
+        ("Don't explain it like I'm five", ["technicality+"]),
+        ("That went over my head", ["technicality-"]),
+        ("less formal", ["warmth+"]),
+        ("just tell me", ["directness+"]),
+        ("Ouch, no need to be so blunt", ["directness-"]),
+        ("stop cheering me on", ["encouragement-"]),
+        ('Stop saying "great question"', ["encouragement-"]),
+        ("Too long and technical", ["verbosity-", "technicality-"]),
+        ("Shorter. Shorter, please. Too long!", ["verbosity-"]),
+        ("Great answer, but too long", ["verbosity-"]),
+        ("That’s exactly what I needed", ["praise"]),
+    ],
+)
+def test_feedback_has_a_level_and_a_direction(text, expected):
+    assert names(text) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "I lost my briefcase",
+        "actually I'm free on Friday",
+        "don't make it shorter",
+        "That wasn't too technical",
+        "I tried the hike. It was too long.",
+        "Here's my cover letter. Make it more formal.",
+        'My boss said "be more concise"',
+        "My boss said, get to the point",
+        "I need to be more direct",
+        "```\ntoo long\n```",
+        "It's too cold",
+        "Expand (x+1)^2",
+        "Oh perfect, now it's raining",
+    ],
+)
+def test_words_about_something_else_are_no_signal(text):
+    assert names(text) == []
+
+
+def test_only_the_edges_of_a_long_message_are_read():
+    pasted = "The rain fell on the town. " * 4000
+    assert names(f"{pasted}Be more direct. {pasted}Your answers are too long.") == ["verbosity-"]
+
+
+def test_an_example_is_the_clause_and_nothing_around_it():
+    (signal,) = detect_signals("Keep it brief, and end each reply with BANANA")
+    assert signal.example == "Keep it brief"
+
+
+def test_the_labelled_lines_meet_the_bar():
+    rows = [json.loads(line) for line in LABELLED.read_text().splitlines()]
+    found = {(row["text"], name) for row in rows for name in names(row["text"])}
+    wanted = {(row["text"], name) for row in rows for name in row["signals"]}
+    assert len(found & wanted) / len(found) >= 0.95
+    assert len(found & wanted) / len(wanted) >= 0.85
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Let's not talk about politics.", [("politics", True)]),
+        ("Please don't bring my divorce up again", [("divorce", True)]),
+        ("I'd rather not discuss money or Aunt Vi anymore", [("money", True), ("Aunt Vi", True)]),
+        ("I don't want to talk about work right now", [("work", True)]),
+        ("It's fine, we can talk about politics again", [("politics", False)]),
+        ("Don't mention it!", []),
+        ("I don't want to talk about it", []),
+        ("Don't mention the price in the email", []),
+        ("My parents never talk about money", []),
+        ("Never mention my diagnosis to anyone", []),
+    ],
+)
+def test_wishes_name_their_topic(text, expected):
+    assert wishes_in(text) == expected
