@@ -1,0 +1,47 @@
+"""Splits a message into passages, each short enough for one vector to stand for it."""
+
+import re
+from typing import NamedTuple
+
+# Bytes rather than characters, because they follow a tokenizer's cost across scripts.
+PASSAGE_BYTES = 600
+
+# Where to cut, from the best place to the worst.
+_BREAKS = [re.compile(pattern) for pattern in (r"\n\s*\n", r"[.!?]\s|[。！？।\n]", r"[,;]\s|[，、；]", r"\s")]
+# "Thanks, Ana!" and "Hey Ana,": whom a line addresses says nothing of what it is about.
+_ADDRESS = re.compile(r", [A-Z][a-z]+(?=[!?])|(?<=\bHey) [A-Z][a-z]+|(?<=\bHi) [A-Z][a-z]+")
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    text_to_embed: str
+
+
+def split_passages(content: str, speaker: str | None = None) -> list[Span]:
+    """At least one span. Together they cover the content, in order and without overlap."""
+    spans: list[Span] = []
+    start = 0
+    while start < len(content) or not spans:
+        end = _passage_end(content, start)
+        text = " ".join(content[start:end].split())
+        if text or not spans:
+            spans.append(Span(start, end, _ADDRESS.sub("", text) if speaker else text))
+        else:
+            spans[-1] = spans[-1]._replace(end=end)
+        start = end
+    return spans
+
+
+def _passage_end(content: str, start: int) -> int:
+    window = content[start : start + PASSAGE_BYTES].encode(errors="replace")[:PASSAGE_BYTES]
+    room = len(window.decode(errors="ignore"))
+    left = len(content) - start
+    if left <= room:
+        return len(content)
+    # Leave the last passage enough words to mean something.
+    room = min(room, left - room // 4)
+    for pattern in _BREAKS:
+        if cuts := [cut.end() for cut in pattern.finditer(content, start + room // 2, start + room)]:
+            return cuts[-1]
+    return start + room

@@ -1,0 +1,138 @@
+"""What a query asks for: its words, the people and dates that it names, and its kind."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+
+from memstream.core.search.dates import Stretch, named_dates
+from memstream.core.search.index import MessageIndex
+from memstream.core.search.matching import term_weights, unrelated_cosine
+from memstream.core.search.texts import Floats, Texts
+from memstream.core.search.words import UNSPACED, fold, terms
+
+# A longer query is read by its two ends, where people put the question.
+_READ_CHARACTERS = 1500
+_WORD = re.compile(rf"([^\W{UNSPACED}]+(?:-\w+)?)(['’]s\b)?")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
+
+_ABOUT_SELF = re.compile(
+    r"\b(?:my|mine|our|myself|(?:did|have|had|am|was|were|do) (?:i|we)|(?:about|for) me"
+    r"|remember|remind|recall"
+    r"|(?:i|we)(?:'ve| have)? (?:said|told|mention|talk|discuss|ask|like|love|prefer|live|work)\w*"
+    r"|(?:should|can|could|shall) (?:i|we)|recommend|suggest|last time|earlier)\b"
+)
+_ADVISE = (
+    r"(?:say|said|tell|told|recommend|suggest|mention|advi[sc]e|g[ia]ve|provide|wr[io]te|list|explain|propose"
+    r"|share|show|describe|outline|create|made|draft|offer|c[oa]me up|generate|answer|refer|call|name)"
+)
+_ABOUT_ASSISTANT = re.compile(
+    rf"\b(?:did you|you(?:'d|'ve| had| have)? (?:\w+ly |once |just )?"
+    rf"(?:said|told|gave|wrote|made|came up|sent|taught|(?!need)\w{{2,}}ed\b)"
+    rf"|(?:assistant|ai|bot) {_ADVISE}"
+    r"|your (?:\w+ )?(?:advice|answer|suggest|recommend|repl|explan|list|tip|idea)"
+    r"|(?:previous|last|earlier) (?:chat|conversation|discussion)|we (?:discussed|talked|covered|came up))"
+)
+_OVERVIEW = re.compile(r"\b(?:summar|recap|overview|everything we)")
+_WHEN = re.compile(
+    r"^when\b|\bwhen (?:did|was|were|is|will|do|does|am)\b|how long|(?:what|which) (?:year|month|da)"
+)
+_HOW_MANY = re.compile(r"\bhow (?:many|much|old|often|long)\b")
+_WHICH = re.compile(r"\b(?:which|where|who|name[sd]?|called)\b")
+# They frame a request, or are mere courtesy, and say nothing of the subject.
+_FRAMING = frozenset(
+    terms(
+        """thanks thank please ok okay hi hello hey yes yeah yep sure cool great nice lol haha bye goodbye hmm
+        remember remind recall mention tell say kind type likely"""
+    )
+)
+_SMALL_TALK = _FRAMING | frozenset(
+    terms(
+        """good morning evening afternoon night see later lot awesome perfect sounds get make sense never mind
+        go continue sorry wow cheers right fine alright welcome appreciate help helpful well soon talk thx ta
+        oh ah nope agree exactly interesting try hm"""
+    )
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    weights: dict[str, float]  # each search term's share of the query
+    vector: Floats | None
+    unrelated: float  # the embedder's cosine for unrelated texts
+    speakers: list[list[int]]  # for each name in it, in order, the speakers who bear it
+    dates: list[Stretch]
+    small_talk: bool
+    personal: bool  # it is about someone whom memory knows, or about an earlier conversation
+    about_assistant: bool
+    overview: bool
+    asks_when: bool
+    asks_how_many: bool
+    asks_which: bool
+
+
+def _clipped(query: str) -> str:
+    half = _READ_CHARACTERS // 2
+    return query if len(query) <= _READ_CHARACTERS else f"{query[:half]} {query[-half:]}"
+
+
+def _without_speakers(query: str, index: MessageIndex) -> tuple[str, list[list[int]]]:
+    named: list[list[int]] = []
+    if not index.names:
+        return query, named
+    careless = query[1:].islower()
+
+    def remove(word: re.Match[str]) -> str:
+        bearers = index.names.get(fold(word[1]))
+        # In a query that uses capitals, "mark" and "rose" are not Mark and Rose.
+        if bearers is None or (word[1].islower() and not careless and word[1] not in index.speakers):
+            return word[0]
+        if bearers not in named:
+            named.append(bearers)
+        return ""
+
+    rest = _WORD.sub(remove, query)
+    if not query.isascii():
+        for name, bearers in index.names.items():
+            if name in rest and _UNSPACED.match(name):
+                named.append(bearers)
+                rest = rest.replace(name, " ")
+    return " ".join(rest.split()) if terms(rest) else query, named
+
+
+def query_text(query: str, index: MessageIndex) -> str:
+    """What to embed. People rarely say their own names, so a speaker's name would only mislead."""
+    return _without_speakers(_clipped(query), index)[0]
+
+
+def read_query(
+    text: str,
+    vector: Floats | None,
+    index: MessageIndex,
+    others: Texts,
+    *,
+    embedder: str,
+    now: datetime,
+    zone: tzinfo,
+) -> Query:
+    text = _clipped(text)
+    unnamed, speakers = _without_speakers(text, index)
+    dates, undated = named_dates(unnamed, now, zone)
+    lowered = text.lower().replace("’", "'")
+    words = terms(unnamed)
+    subject = [word for word in words if word not in _FRAMING]
+    about_assistant = bool(_ABOUT_ASSISTANT.search(lowered))
+    personal = about_assistant or bool(speakers or _ABOUT_SELF.search(lowered))
+    return Query(
+        weights=term_weights(subject or words, [index.passages, others]),
+        vector=vector,
+        unrelated=unrelated_cosine(embedder, vector, [index.passages, others]),
+        speakers=speakers,
+        dates=dates,
+        small_talk=not personal and _SMALL_TALK.issuperset(terms(undated)),
+        personal=personal,
+        about_assistant=about_assistant,
+        overview=bool(_OVERVIEW.search(lowered)),
+        asks_when=bool(_WHEN.search(lowered)),
+        asks_how_many=bool(_HOW_MANY.search(lowered)),
+        asks_which=bool(_WHICH.search(lowered)),
+    )

@@ -1,0 +1,185 @@
+"""From what an audience may see to a context: search, rank, pack and render. No I/O."""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from heapq import merge
+from itertools import islice, takewhile
+
+from memstream.core.objects import DocumentSection, Episode, MemoryRecord
+from memstream.core.prompt import escape, estimate_tokens
+from memstream.core.recall import Context, RecallItem, RecallRequest
+from memstream.core.search import MessageIndex, Shelf
+from memstream.core.search.query import query_text, read_query
+from memstream.core.search.ranking import FULL_TEXT_SCORE, MIN_SCORE, MessageHit, hidden_rows, rank_messages
+from memstream.core.search.shelf import KINDS, ShelfHit, time_of
+from memstream.core.search.words import UNSPACED, fold
+from memstream.models.embedder import Vector
+from memstream.recall.lines import Identity, Reader, identity, message_label, object_line
+from memstream.recall.packing import HEADINGS, Entry, pack
+from memstream.recall.standing import standing_blocks
+from memstream.settings import Settings
+
+__all__ = ["compose", "query_text"]
+
+_MAX_ITEMS = 200
+# Few lines are shorter, so the budget tells how many items are worth looking at.
+_TOKENS_PER_ITEM = 40
+_LETTER = re.compile(rf"[^\W{UNSPACED}]")
+
+
+def compose(
+    request: RecallRequest,
+    query_vector: Vector | None,
+    messages: MessageIndex,
+    shelf: Shelf,
+    *,
+    now: datetime,
+    live_session_key: str | None,
+    embedder: str,
+    settings: Settings,
+) -> Context:
+    """`query_vector` embeds `query_text(request.query, messages)`. Without it, only keywords are used."""
+    user, as_of = request.user_id, request.as_of
+    reader = Reader(user, frozenset([user, *request.participants]), shelf.zone(user))
+    stable, recent = standing_blocks(
+        shelf,
+        reader,
+        speaker=_sole_speaker(messages, reader),
+        live_session_key=live_session_key,
+        now=now,
+        as_of=as_of,
+        settings=settings,
+    )
+    query = read_query(
+        request.query,
+        query_vector,
+        messages,
+        shelf.texts,
+        embedder=embedder,
+        now=as_of or now,
+        zone=reader.zone,
+    )
+    kinds = HEADINGS if request.kinds is None else request.kinds
+    floor = _floor(request, settings)
+    wanted = request.limit or min(_MAX_ITEMS, 5 + request.max_tokens // _TOKENS_PER_ITEM)
+
+    found = shelf.search(query, kinds, now=now, as_of=as_of, floor=floor)
+    found = _few_conversations(found, live_session_key, settings.recall_conversations)
+    # Twice as many, because a memory's weight may reorder them.
+    objects = sorted(islice(found, 2 * wanted), key=lambda hit: -hit.score)
+    said: Iterable[MessageHit] = ()
+    if "message" in kinds:
+        ranked = rank_messages(messages, query, hidden_rows(messages, live_session_key, as_of), wanted)
+        said = takewhile(lambda hit: hit.score >= floor, ranked)
+    hits: Iterator[ShelfHit | MessageHit] = merge(objects, said, key=lambda hit: -hit.score)
+    entries = _entries(hits, reader, stable.shown | recent.shown, wanted)
+
+    full_text = (
+        FULL_TEXT_SCORE if settings.recall_full_text_score is None else settings.recall_full_text_score
+    )
+    volatile = pack(entries, request.max_tokens, full_text)
+    return Context(
+        correlation_id=request.correlation_id,
+        stable=stable.text,
+        recent=recent.text,
+        volatile=volatile,
+        items=[entry.item for entry in entries if request.limit or entry.line or entry.elsewhere],
+        tokens_used=estimate_tokens(volatile),
+        token_budget=request.max_tokens,
+        should_inject=bool(volatile),
+    )
+
+
+def _sole_speaker(messages: MessageIndex, reader: Reader) -> str | None:
+    """The display name on the user's last message."""
+    latest = messages.latest.get(reader.user_id)
+    return latest.speaker if latest else None
+
+
+def _floor(request: RecallRequest, settings: Settings) -> float:
+    if request.triggers:
+        query = fold(request.query)
+        if any(_holds_word(query, fold(trigger).strip()) for trigger in request.triggers):
+            return 0.0
+    return next(
+        floor for floor in (request.min_score, settings.recall_min_score, MIN_SCORE) if floor is not None
+    )
+
+
+def _holds_word(text: str, word: str) -> bool:
+    if not word or word not in text:
+        return False
+    before = f"(?<!{_LETTER.pattern})" if _LETTER.match(word[0]) else ""
+    after = f"(?!{_LETTER.pattern})" if _LETTER.match(word[-1]) else ""
+    return bool(re.search(before + re.escape(word) + after, text))
+
+
+def _few_conversations(
+    hits: Iterable[ShelfHit], live_session_key: str | None, most: int
+) -> Iterator[ShelfHit]:
+    for hit in hits:
+        if isinstance(hit.found, Episode):
+            if hit.found.id == live_session_key or most == 0:
+                continue
+            most -= 1
+        yield hit
+
+
+def _entries(
+    hits: Iterable[ShelfHit | MessageHit], reader: Reader, shown: frozenset[Identity], wanted: int
+) -> list[Entry]:
+    entries = []
+    said = set()
+    for hit in islice(hits, wanted):
+        entry = (
+            _message_entry(hit, reader) if isinstance(hit, MessageHit) else _object_entry(hit, reader, shown)
+        )
+        words = (entry.label, entry.text)
+        entry.elsewhere |= words in said
+        said.add(words)
+        entries.append(entry)
+    return entries
+
+
+def _message_entry(hit: MessageHit, reader: Reader) -> Entry:
+    message = hit.message
+    item = RecallItem(
+        kind="message",
+        id=message.message_id,
+        user_id=message.user_id,
+        text=hit.passage,
+        score=hit.score,
+        source_message_ids=[message.message_id],
+        why=hit.why,
+        session_id=message.session_id,
+        speaker=message.speaker or ("assistant" if message.role == "assistant" else None),
+        created_at=message.created_at,
+    )
+    label = message_label(message, reader)
+    if len(message.passages) == 1:
+        return Entry(item, label, escape(hit.passage))
+    opening = "" if message.content.lstrip().startswith(hit.passage) else "... "
+    ending = "" if message.content.rstrip().endswith(hit.passage) else " ..."
+    return Entry(item, label, opening + escape(hit.passage) + ending, whole=message.content)
+
+
+def _object_entry(hit: ShelfHit, reader: Reader, shown: frozenset[Identity]) -> Entry:
+    found = hit.found
+    item = RecallItem(
+        kind=KINDS[type(found)],
+        id=found.id,
+        user_id=found.user_id,
+        text=found.text or "",
+        score=hit.score,
+        source_message_ids=found.source_message_ids if isinstance(found, MemoryRecord | Episode) else [],
+        why=hit.why,
+        session_id=found.session_id if isinstance(found, Episode) else None,
+        speaker=found.source_person if isinstance(found, MemoryRecord) else None,
+        created_at=time_of(found),
+    )
+    elsewhere = identity(found) in shown
+    if isinstance(found, DocumentSection):
+        item.id = f"{found.path}:{found.first_line}-{found.last_line}"
+        elsewhere = ("line", found.path, str(found.last_line)) in shown
+    return Entry(item, *object_line(found, reader), elsewhere=elsewhere)

@@ -1,0 +1,175 @@
+"""The two blocks that no query changes: `stable` and `recent`."""
+
+from bisect import bisect
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from heapq import nlargest
+from itertools import islice
+
+from memstream.core.objects import Document, Episode, Learning, MemoryRecord, Style, Topic
+from memstream.core.prompt import Block, escape, estimate_tokens, shorten
+from memstream.core.search import Shelf
+from memstream.core.search.shelf import holds
+from memstream.recall.lines import Identity, Reader, fact_line, identity, object_line
+from memstream.settings import Settings
+
+_FACTS, _LEARNINGS, _GUIDELINES, _TOPICS = "Facts", "Learnings", "Response guidelines", "Topics"
+_SPEAKING, _SESSIONS, _NEW = "Speaking", "Last sessions", "Recently remembered"
+_INTERESTS = 5
+_LAST_SESSIONS = 3
+_NEW_MEMORIES = 5
+_LINE_TOKENS = 120
+_NAME_KEYS = ("preferred_name", "nickname", "name")
+_MEMO_ENTRIES = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    text: str
+    shown: frozenset[Identity]
+
+
+def standing_blocks(
+    shelf: Shelf,
+    reader: Reader,
+    *,
+    speaker: str | None,
+    live_session_key: str | None,
+    now: datetime,
+    as_of: datetime | None,
+    settings: Settings,
+) -> tuple[Standing, Standing]:
+    """Kept on the shelf: the clock matters only through how many memories have lapsed."""
+    if len(shelf.memo) > _MEMO_ENTRIES:
+        shelf.memo.clear()
+    caps = settings.recall_stable_facts, settings.recall_learnings, settings.recall_stable_tokens
+    key = (reader, as_of, bisect(shelf.expiries, now), caps)
+    if key not in shelf.memo:
+        memories = [
+            m for m in shelf.all(MemoryRecord) if m.user_id in reader.audience and holds(m, now, as_of)
+        ]
+        stable = _stable(shelf, reader, memories, settings)
+        rest = (memory for memory in memories if identity(memory) not in stable.shown)
+        ended = (e for e in shelf.all(Episode) if e.text and not (as_of and e.ended_at > as_of))
+        shelf.memo[key] = (
+            stable,
+            _name(memories, reader.user_id),
+            nlargest(_LAST_SESSIONS + 1, ended, key=lambda episode: episode.ended_at),
+            nlargest(_NEW_MEMORIES, rest, key=lambda memory: memory.valid_from),
+        )
+    stable, name, episodes, newest = shelf.memo[key]
+    episodes = list(
+        islice((episode for episode in episodes if episode.id != live_session_key), _LAST_SESSIONS)
+    )
+    recent_key = (key, name or speaker, settings.recall_recent_tokens, *(episode.id for episode in episodes))
+    if recent_key not in shelf.memo:
+        shelf.memo[recent_key] = _recent(shelf, reader, name or speaker, episodes, newest, settings)
+    return stable, shelf.memo[recent_key]
+
+
+def _name(memories: Sequence[MemoryRecord], user_id: str) -> str | None:
+    own = {m.key: m.value for m in memories if m.user_id == user_id and m.subject == "user"}
+    return next((own[key] for key in _NAME_KEYS if key in own), None)
+
+
+def _bullet(text: str) -> str:
+    return "- " + shorten(escape(text), _LINE_TOKENS)
+
+
+def _stable(shelf: Shelf, reader: Reader, memories: Sequence[MemoryRecord], settings: Settings) -> Standing:
+    user = reader.user_id
+    documents = sorted((d for d in shelf.all(Document) if d.core and d.user_id == user), key=lambda d: d.path)
+    headings = [f"Document {escape(document.path)}" for document in documents]
+    block = Block(settings.recall_stable_tokens, [*headings, _FACTS, _LEARNINGS, _GUIDELINES, _TOPICS])
+    # Documents are added last, but the rest must leave them up to half of the block.
+    sizes = [estimate_tokens(d.content) + 3 * d.content.count("\n") + 20 for d in documents]
+    reserve = min(sum(sizes), settings.recall_stable_tokens // 2)
+    shown: set[Identity] = set()
+
+    for guideline in (
+        line for style in shelf.all(Style) if style.user_id == user for line in style.guidelines
+    ):
+        block.add(_GUIDELINES, _bullet(guideline), reserve=reserve)
+    for line in _topic_lines([topic for topic in shelf.all(Topic) if topic.user_id == user]):
+        block.add(_TOPICS, line, reserve=reserve)
+    for memory in nlargest(
+        settings.recall_stable_facts, memories, key=lambda m: (m.votes, m.last_confirmed, m.confidence)
+    ):
+        whole = fact_line(memory, reader)
+        line = shorten(whole, _LINE_TOKENS)
+        # One that was cut short may still come in full when a query asks for it.
+        if (line in block.sections[_FACTS] or block.add(_FACTS, line, reserve=reserve)) and line == whole:
+            shown.add(identity(memory))
+    learnings = (each for each in shelf.all(Learning) if each.user_id == user and each.status == "active")
+    for learning in nlargest(settings.recall_learnings, learnings, key=lambda each: each.confidence):
+        block.add(_LEARNINGS, _bullet(learning.text), reserve=reserve)
+    block.sections[_FACTS].sort()
+    block.sections[_LEARNINGS].sort()
+
+    # The smallest first, each with an equal share of what is left, so that none crowds the others out.
+    for done, at in enumerate(sorted(range(len(documents)), key=sizes.__getitem__)):
+        room = block.room(headings[at])
+        lines = _quote(block, headings[at], documents[at], reserve=room - room // (len(documents) - done))
+        shown |= {("line", documents[at].path, str(number)) for number in range(1, lines + 1)}
+    return Standing(block.render(), frozenset(shown))
+
+
+def _quote(block: Block, heading: str, document: Document, reserve: int) -> int:
+    """Adds a document up to where it no longer fits. Returns how many of its lines that is."""
+    lines = document.content.split("\n")
+    for number, line in enumerate(lines):
+        indent = " " * min(len(line) - len(line.lstrip()), 8)
+        if (text := escape(line)) and not block.add(heading, f"> {indent}{text}", reserve=reserve):
+            if cut := shorten(f"> {text}", block.room(heading) - reserve):
+                block.add(heading, cut)
+            return number
+    return len(lines)
+
+
+def _topic_lines(topics: Sequence[Topic]) -> list[str]:
+    if not topics:
+        return []
+    latest = max(topic.last_engaged for topic in topics)
+    liked = nlargest(_INTERESTS, (t for t in topics if not t.avoid), key=lambda topic: topic.score_at(latest))
+    groups = {"Avoid": [topic for topic in topics if topic.avoid], "Interests": liked}
+    return [
+        f"- {label}: {escape(', '.join(sorted(topic.name for topic in group)))}"
+        for label, group in groups.items()
+        if group
+    ]
+
+
+def _recent(
+    shelf: Shelf,
+    reader: Reader,
+    name: str | None,
+    episodes: Sequence[Episode],
+    newest: Sequence[MemoryRecord],
+    settings: Settings,
+) -> Standing:
+    block = Block(settings.recall_recent_tokens, [_SPEAKING, _SESSIONS, _NEW])
+    about = [f"name: {name}"] if name else []
+    if reader.shared:
+        about.insert(0, f"id: {reader.user_id}")
+    if (zone := str(reader.zone)) != "UTC":
+        about.append(f"time zone: {zone}")
+    levels = Counter[str]()
+    for style in shelf.all(Style):
+        if style.user_id == reader.user_id:
+            levels.update({n: 1 if v > 0.5 else -1 for n, v in style.levels.items() if abs(v - 0.5) > 0.09})
+    if levels:
+        about.append(
+            "style: " + ", ".join(f"{'high' if v > 0 else 'low'} {n}" for n, v in sorted(levels.items()))
+        )
+    if about:
+        block.add(_SPEAKING, _bullet("; ".join(about)))
+    shown = set()
+    entries: list[tuple[str, Episode | MemoryRecord]] = [(_SESSIONS, episode) for episode in episodes]
+    # The last session, then new memories, then older sessions: a small cap keeps some of each.
+    entries[1:1] = [(_NEW, memory) for memory in newest]
+    for heading, found in entries:
+        if block.add(heading, shorten("".join(object_line(found, reader)), _LINE_TOKENS)):
+            shown.add(identity(found))
+    return Standing(block.render(), frozenset(shown))
