@@ -126,6 +126,13 @@ def test_an_avoided_topic_loses_its_learnings_and_can_be_allowed_again(run):
     assert [topic.avoid for topic in diary.all(Topic)] == [False]
 
 
+def test_a_reversal_holds_when_its_session_ends_first_and_is_no_interest(run):
+    diary = Diary()
+    run(diary.end("later", turns("We can talk about it all. We can talk about the war again.", day=1)))
+    run(diary.end("earlier", turns("Let's not talk about the war.")))
+    assert diary.all(Topic) == []
+
+
 def test_a_shared_chat_has_one_summary_and_separate_profiles(run):
     chat = turns("I love pottery.", "Nice.") + turns(
         "I love chess. Too long.", "Noted.", first=2, user_id="bo"

@@ -77,7 +77,8 @@ CUES = (
     *_cues(
         "wish",
         less_verbosity=r"""
-            shorten|condense|trim|tighten|brevity|briefly|concisely|in a nutshell|gist|sum (?:it|that) up
+            shorten|condense|trim|tighten|brevity|briefly|concisely|in a nutshell|(?<!get the )gist
+            sum (?:it|that) up
             (?:cut|boil|pare) (?:\w+ ){0,2}down(?! on)|(?:short|quick) version|cut (?:it|that) in half
             (?:one|two|three|a single|a couple of|in a|a few) (?:sentences?|lines?)|one liners?
             (?:in a few|under \w+) (?:words|sentences|lines)|(?:write|say|talk|explain) less$
@@ -151,7 +152,7 @@ CUES = (
         more_directness=r"direct|blunt|frank|candid|straight(?:forward)?|upfront|brutal|honest",
         less_directness=r"gentle|gently|tactful|diplomatic|soft|tact",
         more_encouragement=r"""
-            encourag\w+|supportive|motivat\w+|pep talks?|praise|compliments?|positiv\w+|upbeat|enthusias\w+
+            encourag\w+|supportive|motivati\w+|pep talks?|praise|compliments?|positiv\w+|upbeat|enthusias\w+
             reassur\w+|cheerful|peppy|validation
         """,
     ),

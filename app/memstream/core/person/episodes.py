@@ -46,6 +46,10 @@ class EpisodeNote(Note):
     main_topic_id: str | None = None
     feedback: dict[str, int] = {}
 
+    @property
+    def text(self) -> str | None:
+        return self.digest.text
+
     def slots(self) -> list[str]:
         return [f"summary/{self.session_key}"]
 

@@ -30,12 +30,13 @@ _NAMES_REPLY = re.compile(rf"\b(?:you|your|{REPLY}|explain)\b")
 _SPEAKS_OF_SELF = re.compile(
     r"\b(?:i|we) (?:\w+ly |just |will |can |should |must |might |do not "
     r"|(?:need|have|want|tend|try|ought|going|like) to )*"
-    r"(?:be|keep|make|get(?= too| so| very)|go|talk|sound|ramble|stop|write|explain|elaborate"
+    r"(?:be|keep|make|get(?= too| so| very)|stick|go|talk|sound|ramble|stop|write|explain|elaborate"
     r"|expand|tell|say|give|try)\b"
     r"|\b(?:i|we) (?:am|was|are|were|have been|feel|felt)\b(?! (?:tired|sick|fed|hoping|looking|asking))"
     r"|\b(?:am|was|should|do) i\b|\bi (?:be|make|keep|say)\b|\bhow to\b|\blet me\b|^to (?:be|keep|put)\b"
 )
 _NOT_A_VERDICT = re.compile(
+    r"^(?:they|it|that|your words) (?!is|are|was|were)(?:\w+ )?(?:keeps?|gives?|encourages?|motivates?) me\b|"
     r"^(?:is|was|are|were|does|did|how|would (?:it|that) be too)\b(?! about)|^if (?!you (?:could|can|would))"
     r"|\b(?:take|takes|took|taking|been) (?:\w+ )?(?:too|so) long|\bthanks? (?:you )?for\b"
     r"|^(?:briefly|simply|in a nutshell|simply put|put simply)$"
@@ -67,8 +68,8 @@ _LACKING = re.compile(r"\b(?:not (?:\w+ ){0,2}enough|too (?:little|few)|light on
 _STATES = re.compile(r"\b(?:is|was|are|were|sounds?|sounded|seems?|seemed|feels|felt|across)\b")
 _REQUESTS = re.compile(
     r"\b(?:be|keep|make|stay|stick|give|use|go|get|talk|speak|write|explain|answer|reply|respond|include"
-    r"|show|want|wanted|prefer|need|needs|wish|(?<=i )like|would (?:like|love)|appreciate|hoping|try|only"
-    r"|could|can|should|please)\b"
+    r"|show|want|wanted|prefer|need|needs|wish|(?<=i )like|would (?:\w+ )?(?:like|love|appreciate)"
+    r"|hoping|try|only|could|can|should|please)\b"
 )
 _APPROVES = re.compile(
     r"\b(?:is|was|are|were) (?:\w+ )?(?:fine|good|great|ok|okay|right|helpful|nice|perfect)\b"
@@ -107,10 +108,25 @@ def _foreign_words(words: str) -> int:
     return sum(word not in TALK for word in words.split())
 
 
+def _might_be_feedback(plain: str) -> bool:
+    """Spares most clauses the full search: unless it names the reply, no foreign word precedes a cue."""
+    words = plain.split()
+    if len(words) > _MAX_WORDS:
+        return False
+    start = 0
+    for word in words:
+        if word in ("you", "your", "explain", "that", "this") or _CUE.match(plain, start):
+            return True
+        if word not in TALK:
+            break
+        start += len(word) + 1
+    return "you" in words or "your" in words
+
+
 def _signals(clause: Clause, elsewhere: bool, pleaded: bool) -> Iterator[StyleSignal]:
     """`elsewhere`: the message has already spoken of something else, which "it" may now mean."""
     plain = clause.plain
-    matches = list(_CUE.finditer(plain)) if plain.count(" ") < _MAX_WORDS else []
+    matches = list(_CUE.finditer(plain)) if _might_be_feedback(plain) else []
     if not matches or _NOT_A_VERDICT.search(plain):
         return
     cues = [CUES[(match.lastindex or 1) - 1] for match in matches]

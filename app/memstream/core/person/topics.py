@@ -67,4 +67,4 @@ def fold_topic(user_id: str, slot: str, entries: Sequence[Entry[Engagement | Top
     del wordings[canonical(topic.name)]
     topic.aliases = list(wordings.values())[:_ALIASES_KEPT]
     topic.session_ids = list(dict.fromkeys(topic.session_ids))[-_SESSIONS_KEPT:]
-    return [topic]
+    return [topic] if topic.engagements or topic.avoid else []

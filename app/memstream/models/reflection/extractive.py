@@ -25,8 +25,7 @@ def extend_digest(earlier: Digest, turns: Sequence[Turn], message_count: int, sh
     for start in range(0, len(turns), PART_MESSAGES):
         part = turns[start : start + PART_MESSAGES]
         spoken = [(turn, subject_matter(turn.content)) for turn in part if turn.role == "user"]
-        replies = [turn for turn in part if turn.role == "assistant"]
-        digest.terms = weigh_terms([said for _, said in spoken], replies, digest.terms)
+        digest.terms = weigh_terms([said for _, said in spoken], part, digest.terms)
         feelings = sum((feelings_in(turn.content) for turn, _ in spoken), Counter(digest.feelings))
         digest.feelings = dict(feelings)
         fresh = [point for turn, said in spoken for point in _best_points(turn, said, digest.terms, shared)]
@@ -56,7 +55,7 @@ def _best_points(turn: Turn, said: Sequence[str], terms: Mapping[str, float], sh
             continue
         weight = sum(weights.get(word, 0.1) for word in sorted(words)) / len(words) ** 0.5
         weight += 0.3 * bool(_FIRST_PERSON.search(sentence)) + 0.6 * bool(feelings_in(sentence))
-        weight -= 0.2 * sentence.endswith("?") + 0.5 * (len(sentence) < 20)
+        weight -= 0.2 * sentence.endswith("?") + 0.5 * (len(sentence) < 20 or sentence.endswith(":"))
         if len(sentence) > _MAX_POINT_LENGTH:
             sentence = sentence[:_MAX_POINT_LENGTH].rsplit(" ", 1)[0] + "…"
         text = f"{author}: {sentence}" if author else sentence

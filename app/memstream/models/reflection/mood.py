@@ -36,8 +36,15 @@ _VALENCE = {"happy": 1.0, "excited": 1.0, "tired": 0.25}
 NEGATIVE = ("stressed", "frustrated", "sad")
 
 
+def is_feeling(word: str) -> bool:
+    return bool(_FEELING.fullmatch(word))
+
+
 def feelings_in(text: str) -> Counter[str]:
     found: Counter[str] = Counter()
+    lower = text.lower()
+    if "wait" not in lower and not _FEELING.search(lower[:1000] + " " + lower[1000:][-1000:]):
+        return found
     for clause in clauses(text):
         for match in _FEELING.finditer(clause.plain):
             before = clause.plain[: match.start()]

@@ -67,8 +67,7 @@ class SessionPass:
         )
         if session.participants:
             said = [subject_matter(turn.content) for turn in own]
-            others = [turn for turn in session.turns if not _is_own(session, turn)]
-            episode.own_terms = weigh_terms(said, others, earlier.own_terms if earlier else {})
+            episode.own_terms = weigh_terms(said, session.turns, earlier.own_terms if earlier else {})
         wishes = _wishes(session, own)
         engagements = await self._engagements(session, episode, wishes)
         episode.topic_ids = {note.topic_id: note.name for note in engagements}
@@ -165,10 +164,10 @@ def _wishes(session: EndedSession, own: Sequence[Turn]) -> list[TopicWish]:
     for turn in own:
         for name, avoid in wishes_in(turn.content):
             avoided |= {key: wish.name for key, wish in wishes.items() if wish.avoid}
-            if avoid:
-                keys = [] if instructs(name) else [named.get(canonical(name), topic_id(name))]
-            else:
-                keys = [key for key, other in avoided.items() if _overlap(name, other)]
+            # A reversal is logged even if nothing is avoided yet: the earlier session may end later.
+            keys = [] if instructs(name) else [named.get(canonical(name), topic_id(name))]
+            if not avoid:
+                keys += [key for key, other in avoided.items() if _overlap(name, other)]
             wishes |= {
                 key: TopicWish(topic_id=key, name=name, at=turn.created_at, avoid=avoid) for key in keys
             }

@@ -9,7 +9,7 @@ from memstream.core.person.clauses import word_set
 from memstream.core.person.signals import feedback_in
 from memstream.core.person.wishes import wishes_in
 from memstream.models.reflection.lexicon import COMMON, WORD, instructs
-from memstream.models.reflection.mood import feelings_in
+from memstream.models.reflection.mood import is_feeling
 
 MIN_WEIGHT = 2.0
 _REPEAT = 0.75
@@ -19,9 +19,9 @@ _READ_CHARACTERS = 1500
 _MAX_WORD = 24
 
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
-_CODE = re.compile(
-    r"```.*?(?:```|\Z)|https?://\S+|\[[^\[\]\n]{0,30}(?:masked|redacted|secret)[^\[\]\n]{0,30}\]", re.S | re.I
-)
+_CODE = re.compile(r"```.*?(?:```|\Z)|https?://\S+|\[[^\[\]\n]{0,300}\]", re.S | re.I)
+# "Thanks, Mel!": whoever is spoken to is no topic.
+_ADDRESSED = re.compile(r"\b(?:Hi|Hey|Hello|Thanks|Wow|Yeah),? [A-Z][a-z]+\b(?=[,.!?])|, [A-Z][a-z]+(?=!)")
 _NAMES_A_SUBJECT = word_set("""
     about into learning learn studying started love enjoy went go going practising practicing playing play
 """)
@@ -32,7 +32,7 @@ _BEFORE_A_VERB = word_set("""
 
 
 def sentences(text: str) -> list[str]:
-    """The prose at the start of a message, without code, links or instructions to the assistant."""
+    """The prose at the start of a message, without code, links, bracketed notes or instructions."""
     parts = (" ".join(part.split()) for part in _SENTENCE.split(_CODE.sub(" ", text[:_READ_CHARACTERS])))
     return [part for part in parts if part and not instructs(part)]
 
@@ -48,15 +48,18 @@ def subject_matter(text: str) -> list[str]:
 
 
 def weigh_terms(
-    said: Sequence[Sequence[str]], replies: Sequence[Turn], earlier: Mapping[str, float]
+    said: Sequence[Sequence[str]], turns: Sequence[Turn], earlier: Mapping[str, float]
 ) -> dict[str, float]:
-    """Adds to `earlier`. `said` holds the sentences of each user message."""
+    """Adds to `earlier`. `said` holds the sentences of each message to weigh, out of `turns`."""
+    speakers = [turn.speaker.lower() for turn in turns if turn.speaker]
+    present = {word for speaker in speakers for word in speaker.split()}
     totals: dict[str, float] = {}
     spelling: dict[str, str] = {}
+    keys: dict[str, str] = {}
     fresh: set[str] = set()
 
     def add(term: str, weight: float) -> None:
-        key = canonical(term)
+        key = keys.get(term) or keys.setdefault(term, canonical(term))
         spelling.setdefault(key, term)
         totals[key] = totals.get(key, 0.0) + weight
 
@@ -65,12 +68,12 @@ def weigh_terms(
     for message in said:
         best: dict[str, float] = {}
         for sentence in message:
-            for term, weight in _candidates(sentence):
+            for term, weight in _candidates(_ADDRESSED.sub(" ", sentence), present):
                 best[term] = max(weight, best[term]) + _REPEAT if term in best else weight
         for term, weight in best.items():
             add(term, min(weight, _MAX_MESSAGE_WEIGHT))
-            fresh.add(canonical(term))
-    echo = " ".join(turn.content[:_READ_CHARACTERS] for turn in replies).lower()
+            fresh.add(keys[term])
+    echo = " ".join(turn.content[:_READ_CHARACTERS] for turn in turns if turn.role == "assistant").lower()
     for key in fresh:
         if spelling[key].lower().removesuffix("s") in echo:
             totals[key] += 0.75
@@ -91,15 +94,14 @@ def leading_terms(terms: Mapping[str, float], limit: int = 3) -> list[str]:
     return chosen[:limit]
 
 
-def _candidates(sentence: str) -> Iterator[tuple[str, float]]:
-    felt = bool(feelings_in(sentence))
+def _candidates(sentence: str, present: set[str]) -> Iterator[tuple[str, float]]:
     previous, previous_term, previous_weight, previous_end = "", "", 0.0, 0
     for position, match in enumerate(WORD.finditer(sentence)):
-        word = re.sub("['’]s$", "", match[0])
+        word = match[0].removesuffix("'s").removesuffix("’s")
         lower = word.lower()
         proper = word != lower and (position > 0 or word[1:] != lower[1:]) and not sentence.isupper()
         term = word if proper else lower
-        if not _can_be_topic(word, proper) or (felt and feelings_in(lower)):
+        if not _can_be_topic(word, proper) or lower in present or is_feeling(lower):
             term, weight = "", 0.0
         elif previous in _NAMES_A_SUBJECT:
             weight = 2.0
