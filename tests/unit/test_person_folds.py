@@ -79,7 +79,7 @@ def test_an_interest_rises_with_sessions_and_fades_between_them():
 def test_the_latest_wish_decides_whether_a_topic_is_avoided():
     avoid = TopicWish(topic_id="t", name="climbing", at=day(1), avoid=True)
     assert folded(avoid, engagement(2)).avoid
-    assert not folded(avoid.model_copy(update={"at": day(3), "avoid": False}), avoid).avoid
+    assert not folded(avoid.model_copy(update={"at": day(3), "avoid": False}), avoid, engagement(2)).avoid
 
 
 def test_one_odd_day_moves_the_slow_rate_little_and_a_lasting_change_moves_it():

@@ -88,6 +88,8 @@ def test_the_labelled_lines_meet_the_bar():
         ("I'd rather not discuss money or Aunt Vi anymore", [("money", True), ("Aunt Vi", True)]),
         ("I don't want to talk about work right now", [("work", True)]),
         ("It's fine, we can talk about politics again", [("politics", False)]),
+        ("Let's not talk about C++", [("C++", True)]),
+        ("Don't talk about the", []),
         ("Don't mention it!", []),
         ("I don't want to talk about it", []),
         ("Don't mention the price in the email", []),

@@ -39,6 +39,7 @@ _AFTER_NAME = re.compile(
 _BEFORE_NAME = re.compile(r"^(?:(?:the (?:topic|subject) of|the|my|our|any|a|an) )+")
 # "Don't mention it", and "don't mention the price in the email", which directs a piece of writing.
 _NO_TOPIC = re.compile(
+    r"^(?:the|an?|my|our|any)$|"
     r"^(?:it|that|this|them|those|these|him|her|me|you|your|anything|something|how|what|why|whether"
     r"|details?|quoted)\b"
     r"|\b(?:in|to|with|at|during) (?:the|my|your|this|that|him|her|them|anyone)\b"
@@ -63,6 +64,6 @@ def wishes_in(text: str) -> list[Wish]:
         for part in named.split(" or "):
             name = _BEFORE_NAME.sub("", part)
             if len(name.split()) <= _MAX_NAME_WORDS and len(name) <= 60 and not _NO_TOPIC.search(name):
-                as_said = re.search(re.escape(name).replace(r"\ ", r"\W"), clause.said, re.I)
+                as_said = re.search(re.escape(name).replace(r"\ ", r"\W") + "[+#]*", clause.said, re.I)
                 wishes.append(Wish(as_said[0] if as_said else name, match.re is _AVOID))
     return wishes
