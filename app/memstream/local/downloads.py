@@ -11,6 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from memstream.core.errors import Misconfigured, Unavailable
+from memstream.local.background import in_background
 from memstream.local.progress import Report, progress
 
 _COMPLETE = ".complete"
@@ -57,7 +58,7 @@ def install_once(folder: Path, title: str, install: Callable[[Report], None]) ->
 def install_conda(specs: Sequence[str], prefix: Path, cache: Path, report: Report) -> None:
     import rattler
 
-    class Reporter(rattler.InstallerReporter):
+    class Reporter:
         done = total = 0
 
         def on_transaction_start(self, total_operations: int) -> None:
@@ -67,6 +68,9 @@ def install_conda(specs: Sequence[str], prefix: Path, cache: Path, report: Repor
             self.done += 1
             report(self.done, self.total)
 
+    # The installer calls only those methods of its protocol that are defined.
+    reporter: Any = Reporter()
+
     async def install() -> None:
         records = await rattler.solve(
             ["conda-forge"],
@@ -75,12 +79,11 @@ def install_conda(specs: Sequence[str], prefix: Path, cache: Path, report: Repor
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         await rattler.install(
-            records, prefix, cache_dir=cache / "conda" / "packages", show_progress=False, reporter=Reporter()
+            records, prefix, cache_dir=cache / "conda" / "packages", show_progress=False, reporter=reporter
         )
 
     # In a thread, because the caller's may already run an event loop.
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(asyncio.run, install()).result()
+    in_background(lambda: asyncio.run(install())).result()
 
 
 def install_jars(coordinates: Sequence[str], folder: Path, report: Report) -> None:

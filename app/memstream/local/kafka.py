@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from memstream.local.files import private_folder, write_private
 from memstream.local.kafka_config import JVM_FLAGS, PROPERTIES, render_properties
@@ -74,7 +75,11 @@ class Kafka:
         jars.unlink(missing_ok=True)
         jars.symlink_to(kafka_jars(self._cache))
         write_private(self._folder / "server.properties", render_properties(self._properties))
-        options = {"cwd": self._folder, "env": {**os.environ, "LC_ALL": "C.UTF-8"}, "umask": 0o077}
+        options: dict[str, Any] = {
+            "cwd": self._folder,
+            "env": {**os.environ, "LC_ALL": "C.UTF-8"},
+            "umask": 0o077,
+        }
         if not (self.data_dir / "meta.properties").exists():
             arguments = ["-c", "server.properties", "-t", self._quorum.cluster_id, *self._format_arguments]
             self.process.run([*command, "kafka.tools.StorageTool", "format", *arguments], **options)

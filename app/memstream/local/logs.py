@@ -2,14 +2,16 @@
 
 import os
 from pathlib import Path
+from typing import BinaryIO
 
 MAX_LOG_BYTES = 5_000_000
 
 
-def open_log(path: Path) -> int:
+def open_log(path: Path) -> BinaryIO:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     trim(path)
-    return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    path.touch(0o600)
+    return path.open("ab")
 
 
 def trim(path: Path, limit: int = MAX_LOG_BYTES) -> None:

@@ -55,7 +55,7 @@ class Postgres:
 
     def start(self) -> None:
         if self.process.running:
-            return
+            return None
         programs = postgres_programs(self._cache)
         self.process.stop()
         if not self.data_dir.exists():

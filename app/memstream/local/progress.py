@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -26,7 +26,7 @@ _display = Progress(
 def progress(description: str) -> Iterator[Report]:
     """A bar, or one plain line where there is no terminal."""
     if not _display.console.is_terminal:
-        _display.console.print(f"{description}...", markup=False, highlight=False, soft_wrap=True)
+        say(f"{description}...")
         yield lambda done, total: None
         return
     with _lock:
@@ -39,3 +39,9 @@ def progress(description: str) -> Iterator[Report]:
             _display.remove_task(task)
             if not _display.tasks:
                 _display.stop()
+
+
+def say(line: str) -> None:
+    # The terminal may be gone, which is no reason to stop supervising.
+    with suppress(OSError):
+        _display.console.print(line, markup=False, highlight=False, soft_wrap=True)
