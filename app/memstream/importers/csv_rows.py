@@ -98,8 +98,8 @@ def _cells(stream: IO[str], header: Header) -> Iterator[tuple[int, list[str] | N
                 taken.clear()
             return
         except csv.Error:
-            if cells := _loosely("".join(taken), header):
-                yield number, cells
+            if mended := _loosely("".join(taken), header):
+                yield number, mended
                 number += len(taken)
             else:
                 yield number, _loosely(taken[0], header)

@@ -24,6 +24,9 @@ _DECODER = json.JSONDecoder(parse_constant=lambda _: None)
 # Joined files leave byte-order marks in the middle, and DOS tools end a file with Ctrl-Z.
 _NOT_SPACE = re.compile(r"[^\s\ufeff\x1a\x00]")
 _OBJECT = re.compile(r'\{\s*"')
+# A bracket that stands alone on its line, as in indented JSON.
+_BLOCK = re.compile(r'\[ *\n|\{ *\n\s*"')
+_MEM0 = re.compile(r'\{\s*"results"')
 _LINE_END = re.compile(r"\n")
 _TOP_OBJECT = re.compile(r"\n(?=[{\[])")
 
@@ -74,9 +77,10 @@ class _Scanner:
             self.step()
         return found
 
-    def opens_a_block(self) -> bool:
-        """Whether the bracket here stands alone on its line, as in indented JSON."""
-        return self._buffer.startswith(("{\n", "[\n"), self._at)
+    def sees(self, pattern: re.Pattern[str]) -> bool:
+        if len(self._buffer) - self._at < 256:
+            self._fill()
+        return bool(pattern.match(self._buffer, self._at))
 
     def value(self, limit: int = MAX_RECORD_CHARACTERS) -> Any:
         """Stays where it is when it fails."""
@@ -117,7 +121,7 @@ def records(stream: IO[str], name: str, unwrap: bool = True) -> Iterator[Record 
     first = True
     while opening := scanner.peek():
         where = f"{name} line {scanner.line}"
-        indented = scanner.opens_a_block()
+        indented = scanner.sees(_BLOCK)
         try:
             if opening == "[" and (first or indented):
                 yield from _array(scanner, name)
@@ -138,7 +142,7 @@ def _object(scanner: _Scanner, name: str, where: str, may_wrap: bool) -> Iterato
     try:
         value = scanner.value(1024**2 if may_wrap else MAX_RECORD_CHARACTERS)
     except _Broken as error:
-        if not may_wrap or not (isinstance(error, _TooLong) or scanner.opens_a_block()):
+        if not may_wrap or not (isinstance(error, _TooLong) or scanner.sees(_BLOCK) or scanner.sees(_MEM0)):
             raise
         yield from _members(scanner, name, where)
         return

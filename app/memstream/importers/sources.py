@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, cast
+from typing import IO, Any, BinaryIO, cast
 
 import zstandard
 
@@ -154,7 +154,7 @@ class Unpacker:
             yield from self._members(source, depth + 1)
         else:
             unpack = zstandard.open if head.startswith(zstandard.FRAME_HEADER) else gzip.open
-            with source.open() as packed, unpack(packed, "rb") as stream:
+            with source.open() as packed, unpack(cast("BinaryIO", packed), "rb") as stream:
                 copy = self._copy(source.name, cast("IO[bytes]", stream))
             yield from self._expand(copy, depth + 1)
 
