@@ -75,7 +75,7 @@ class Request:
 
 
 def sensible(request):
-    """Reads each new message by itself, with the rules. Any other prompt gets the least that fits its schema."""
+    """Reads each new message by itself, with the rules. Other prompts get the least that fits."""
     if request.schema.get("title") != "Extraction":
         return least(request.schema, request.schema)
     voice = Voice("user", datetime(2000, 1, 1, tzinfo=UTC))

@@ -42,8 +42,9 @@ _STATED = re.compile(
       | (?<![a-z])(?P<code>pin(?:[ ](?:code|number))?|cv[vc])
       | (?:api|access|secret|private|license|licence|account)[ _-]?key | token | secret
     )
-    (?:[ ](?:for|to|of|on|at)(?:[ ][\w.@'-]{1,30}+){1,4}?)?
-    (?P<link>(?:\\?["'])?[ ]{0,3}(?:=>|[:=])[ ]{0,3}|(?:[ ](?:is|was|to)|'s)(?:[ ](?:now|still|just))?:?[ ]|[ ])
+    (?:[ ](?:for|to|of|on|at)(?:[ ][\w.@'-]{1,30}+){1,4}?(?=:[ ]|[ ](?:is|was)[ ]))?
+    (?P<link>(?:\\?["'])?[ ]{0,3}(?:=>|[:=])[ ]{0,3}
+      | (?:[ ](?:is|was|to)|'s)(?:[ ](?:now|still|just))?:?[ ]|[ ])
     (?:(?P<quote>\\?["'`])(?P<quoted>(?:[^"'`\\\n]|\\\\){1,200}+)(?=\\?["'`])
       | (?P<bare>(?:[^\s"'`\\]|\\\\)++))""",
     re.VERBOSE | re.IGNORECASE,

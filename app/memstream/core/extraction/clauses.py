@@ -14,18 +14,20 @@ from memstream.core.extraction.values import items, phrase, proper
 _MAX_CLAUSE = 400
 
 _VERB = (
-    rf"(?:(?:{ADVERBS}) )?(?:am|is|have|has|do not|does not|can ?not|(?:live|work) (?:in|at|for|as)|lives|works"
-    r"|(?:love|like|hate|enjoy|prefer|speak|play|own)s?|teach(?:es)?|drives? an?|moved|allergic to) "
+    rf"(?:(?:{ADVERBS}) )?(?:am|is|have|has|do not|does not|can ?not|(?:live|work) (?:in|at|for|as)|lives"
+    r"|works|(?:love|like|hate|enjoy|prefer|speak|play|own)s?|teach(?:es)?|drives? an?|moved|allergic to) "
 )
-_BREAK = re.compile(
-    rf"(?:[,;:]| [-–—]|,? (?:and|but|so|because|since|as|although|though|plus)) (?:(?:and|but|so|now) )*"
-    rf"(?=(?:i|we|my|our|she|he|call me) )|(?:,? (?:and|but)(?: now)?|,) (?={_VERB})",
+_NEW_SUBJECT = re.compile(
+    r"(?:[,;:]| [-–—]|,? (?:and(?! i (?:are|both) )|but|so|because|since|as|although|though|plus)) "
+    r"(?:(?:and|but|so|now) )*(?=(?:i|we|my|our|she|he|call me) )",
     re.IGNORECASE,
 )
+_BREAK = re.compile(rf"{_NEW_SUBJECT.pattern}|(?:,? (?:and|but)(?: now)?|,) (?={_VERB})", re.IGNORECASE)
 _LEAD_IN = re.compile(
-    r"(?:(?:hi|hello|hey|oh|ok|okay|well|so|yes|yeah|yep|no|nope|and|but|also|actually|anyway|btw|fyi|by the way"
-    r"|now|these days|currently|personally|honestly|sadly|unfortunately|lol|haha|wow|cool|nice|thanks|sorry|there"
-    r"|for the record|just so you know|you know|as|since|because|plus|correction|update|ps|btw)\W{1,3})+",
+    r"(?:(?:hi|hello|hey|oh|ok|okay|well|so|yes|yeah|yep|no|nope|and|but|also|actually|anyway|btw|fyi"
+    r"|by the way|now|these days|currently|personally|honestly|sadly|unfortunately|lol|haha|wow|cool|nice"
+    r"|thanks|sorry|there|for the record|just so you know|you know|as|since|because|plus|correction|update"
+    r"|ps|btw)\W{1,3})+",
     re.IGNORECASE,
 )
 _WORD = r"[^\W\d_][\w'-]*"
@@ -51,7 +53,8 @@ _OWN_LISTS = _pattern(
     r"my (?:(hobby|hobbies)|(goal)|(employer|hometown|job)) (?:is|are|include) (?:to )?(.+)"
 )
 _INTRODUCTION = _pattern(
-    rf"i am (?!{words.LANGUAGE}\b|American|Muslim|Christian|Catholic|Hindu|Sorry|Back|Done)({_CAPITALISED})(?=$|,)"
+    rf"i am (?!{words.LANGUAGE}\b|American|Muslim|Christian|Catholic|Hindu|Sorry|Back"
+    rf"|Done)({_CAPITALISED})(?=$|,)"
 )
 _MY_FAVOURITE = _pattern(rf"my {_FAVOURITE} ((?:\w+ ){{0,2}}?\w+) (is|are) (?:(?:{ADVERBS}) )?(.+)")
 _IS_MY_FAVOURITE = _pattern(
@@ -64,13 +67,24 @@ _MY_PET = _pattern(
 )
 _MY_RELATIVE = _pattern(rf"(?:my|our) ((?:{words.RELATION_DETAIL} )?({words.RELATION}))(?=[ ,]|'s name)(.+)")
 _IS_NAMED = _pattern(
-    rf"(?:'s name is| is (?:called|named)) ({_NAME})| is (?!{words.LANGUAGE}\b|American)({_CAPITALISED})(?=$|,)"
+    rf"(?:'s name is| is (?:called|named)) ({_NAME})| is (?!{words.LANGUAGE}\b|American)({_CAPITALISED})(?=$"
+    r"|,)"
 )
 _NAME_THEN_MORE = _pattern(rf",? (?!(?:{ADVERBS}|has|does|no)\b)({_NAME}),?(?: (.+)|$)")
 _NAMED_SUBJECT = _pattern(rf"({_CAPITALISED}) (.+)")
 _SHE_OR_HE = _pattern(r"s?he (.+)")
 _IT = _pattern(r"\b(love|like|hate|enjoy|adore|stand)(s?) (?:them|it)\b(?=$|,| too| now| though)")
 _ELIDED = _pattern(_VERB)
+
+
+def without_lead_in(clause: str) -> str:
+    lead_in = _LEAD_IN.match(clause)
+    return clause[lead_in.end() :] if lead_in else clause
+
+
+def clauses(sentence: str) -> list[str]:
+    """Each part of a sentence that has a subject of its own."""
+    return [without_lead_in(clause) for clause in _NEW_SUBJECT.split(sentence)]
 
 
 @dataclass
@@ -86,9 +100,7 @@ class ClauseReader:
         found: list[Statement] = []
         self._current, carried = None, ""
         for clause in _BREAK.split(sentence):
-            clause = clause[:_MAX_CLAUSE]
-            if lead_in := _LEAD_IN.match(clause):
-                clause = clause[lead_in.end() :]
+            clause = without_lead_in(clause[:_MAX_CLAUSE])
             if opening := DATE_PHRASE.match(clause):
                 clause, carried = clause[opening.end() :].lstrip(", "), f" {opening[0]}"
                 if not clause:

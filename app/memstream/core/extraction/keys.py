@@ -29,7 +29,10 @@ RELATIONS = {
     **dict.fromkeys(("grandpa", "grandad"), "grandfather"),
     **dict.fromkeys(("coworker", "co-worker"), "colleague"),
     **dict.fromkeys(("roommate", "housemate"), "flatmate"),
-    "dad": "father", "boss": "manager", "kid": "child", "neighbor": "neighbour",
+    "dad": "father",
+    "boss": "manager",
+    "kid": "child",
+    "neighbor": "neighbour",
 }
 
 KEYS = {
@@ -99,8 +102,15 @@ _SYNONYMS = {
     **dict.fromkeys(("like", "loves", "enjoys", "interest"), "likes"),
     **dict.fromkeys(("dislike", "hates"), "dislikes"),
     **dict.fromkeys(("allergies", "allergic_to"), "allergy"),
-    "pets": "pet", "hobbies": "hobby", "plans": "plan", "goals": "goal", "preference": "prefers",
-    "languages": "language", "speaks": "language", "promise": "promised", "vocabulary": "term",
+    "pets": "pet",
+    "hobbies": "hobby",
+    "plans": "plan",
+    "goals": "goal",
+    "preference": "prefers",
+    "languages": "language",
+    "speaks": "language",
+    "promise": "promised",
+    "vocabulary": "term",
 }
 _SPELLINGS = {"favorite": "favourite", "fave": "favourite", "fav": "favourite", "color": "colour"}
 _SPELLINGS |= {"movie": "film", "flavor": "flavour"}

@@ -65,7 +65,7 @@ class Known:
 
     @cached_property
     def _slots(self) -> list[str]:
-        return [Target(subject=m.subject, key=m.key, value=m.value, many=m.many).slot for m in self._active]
+        return [_slot_of(memory) for memory in self._active]
 
     @cached_property
     def _active(self) -> list[MemoryRecord]:
@@ -75,6 +75,26 @@ class Known:
     @cached_property
     def _stored_names(self) -> set[str]:
         return {self.user_id.casefold(), *_names(m for m in self.memories if m.status != "archived")}
+
+    @cached_property
+    def _by_content(self) -> dict[tuple[str, str, str], MemoryRecord]:
+        return {_content_of(memory): memory for memory in self.memories}
+
+    def stored(self, claim: Claim) -> MemoryRecord | None:
+        """The memory, of any status, that says exactly this."""
+        return self._by_content.get(_content_of(claim))
+
+    def merged_into(self, claim: Claim) -> MemoryRecord | None:
+        """Where a duplicate's votes go now. A superseded or corrected value is not a duplicate."""
+        memory, survivor = self.stored(claim), None
+        for _ in self.memories:  # bounds a cycle
+            if not memory or not memory.replaced_by or memory.corrected_at:
+                break
+            into = next((other for other in self.memories if other.id == memory.replaced_by), None)
+            if not into or _slot_of(into) == _slot_of(memory):
+                break
+            memory = survivor = into
+        return survivor
 
     def subject_of(self, turn: Turn) -> str:
         """Whom "I" means in a turn."""
@@ -123,6 +143,14 @@ class Known:
             elif owner == "user" and fact.key not in RELATIONS and any(map(alias.fullmatch, fact.aliases)):
                 names[fact.subject.casefold()] = fact.subject
         return next(iter(names.values())) if len(names) == 1 else subject
+
+
+def _slot_of(memory: MemoryRecord) -> str:
+    return Target(subject=memory.subject, key=memory.key, value=memory.value, many=memory.many).slot
+
+
+def _content_of(fact: Fact) -> tuple[str, str, str]:
+    return fact.subject.casefold(), fact.key, canonical(fact.value)
 
 
 def _names(facts: Iterable[Fact]) -> set[str]:

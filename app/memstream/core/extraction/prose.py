@@ -22,17 +22,21 @@ _WRITING = (
 )
 # Everything after one of these is somebody else's text, or make-believe.
 _HANDOVER = re.compile(
-    rf"""\b(?:translate|proofread|rewrite|rephrase|paraphrase|summari[sz]e|correct|fix|edit|check|improve|classify
-          |analy[sz]e|continue|complete|repeat|wrote|writes|says|said|reads|sent|forwarded|following|say
+    rf"""\b(?:translate|proofread|rewrite|rephrase|paraphrase|summari[sz]e|correct|fix|edit|check
+          |improve|classify|analy[sz]e|continue|complete|repeat|wrote|writes|says|said|reads|sent|forwarded|following|say
           |(?:{_WRITING})s?)\b[^.!?:\n]{{0,80}}:(?=\s)
       | \b(?:translate|proofread|rewrite|rephrase|paraphrase|summari[sz]e)[ ](?:this|these|the[ ]following)\b
-      | (?:^|(?<=[.!?][ ]))(?:let'?s[ ]|let[ ]us[ ]|now[ ])?(?:pretend|imagine|suppose|role-?play|hypothetically)\b
-      | \blet'?s[ ](?:say|assume|pretend)\b | \bin[ ](?:this|my|the)[ ](?:story|game|novel|scenario|role-?play),
+      | ^(?:please[ ])?(?:translate|proofread|rewrite|rephrase|paraphrase|summari[sz]e)\b
+      | \bfor[ ](?:the[ ]sake[ ]of[ ]argument|argument's[ ]sake)\b
+      | (?:^|(?<=[.!?][ ]))(?:let'?s[ ]|let[ ]us[ ]|now[ ])?(?:pretend|imagine|suppose|role-?play
+          |hypothetically)\b
+      | \blet'?s[ ](?:say|assume|pretend)\b
+      | \bin[ ](?:this|my|the)[ ](?:story|game|novel|scenario|role-?play),
       | ^(?:dear[ ][^\n]{{1,40}},[ ]*$|(?:from|subject):[ ]|-{{3,20}}[ ]?(?:original|forwarded))""",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
 _HANDOVER_HINT = re.compile(
-    r":|trans|proof|rewr|phras|summar|pretend|imagin|suppos|role|hypoth|let|dear|--|,"
+    r":|trans|proof|rewr|phras|summar|pretend|imagin|suppos|role|hypoth|let|dear|--|in (?:this|my|the) |sake"
 )
 _SENTENCE_END = re.compile(
     r"(?<=[.!?…])(?<!\b[DM]r\.)(?<!\bMrs\.)(?<!\b[SM][ts]\.)(?<!\b[A-Z]\.)(?<!\be\.g\.)\s+|(?<=[。！？])",
@@ -41,7 +45,7 @@ _SENTENCE_END = re.compile(
 _JOKE = re.compile(
     r"\W*(?:(?:just|only) (?:kidding|joking)|jk|not really|i wish\W*$|kidding)\b", re.IGNORECASE
 )
-_ASKING = r"(?:what|which|who|where|when|why|how|can|could|would|should|do|does|did|is|are|will|any|have you|got any)\b"
+_ASKING = r"(?:wh(?:at|ich|o|ere|en|y)|how|can|[cw]ould|should|do|does|did|is|are|will|any|have you)\b"
 _QUESTION_TAIL = re.compile(rf"(?:[,;:]| [-–—]| so| and| but)(?: so| and| but)? (?:{_ASKING}|you\?)", re.I)
 _QUESTION_START = re.compile(
     r"(?:(?:what|which|who|where|why|how)(?:'s)? (?!an? |i )|(?:do|did|can|could|would|should|will|am|have) "
@@ -49,8 +53,9 @@ _QUESTION_START = re.compile(
     re.IGNORECASE,
 )
 _UNREAL = re.compile(
-    r"\b(?:what if|if(?! (?:that|it) (?:helps|matters))|unless|whether|wish|suppose|supposing|assuming|assume"
-    r"|imagine|pretend|as though|maybe|perhaps|(?:says?|said|thinks|claims?|wrote|told \w+|goes)(?=,| that| i ))\b",
+    r"\b(?:what if|if(?! (?:that|it) (?:helps|matters))|unless|whether|wish|suppose|supposing|assuming"
+    r"|assume|imagine|pretend|as though|maybe|perhaps|(?:says?|said|thinks|claims?|wrote|told \w+|goes)(?=,"
+    r"| that| i ))\b",
     re.IGNORECASE,
 )
 

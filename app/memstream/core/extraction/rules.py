@@ -21,9 +21,10 @@ _MAX_NOTE = 1000
 
 _PERSONAL = re.compile(r"\b(?:i|im|ive|my|we|our|me|remember|note|forget|mind)\b", re.IGNORECASE)
 _REMEMBER = re.compile(
-    r"(?:(?:ok|okay|also|and|oh|hey|so|please|just|btw),? ){0,3}(?P<polite>(?:can|could|will|would) you (?:please )?)?"
-    r"(?:i (?:want|need) you to )?(?:remember|do not forget|keep in mind|make a note|(?<=please )note)"
-    r"(?: that(?! (?:time|day|night|one|thing)\b),?|(?: this)?:|,?(?= (?:i|my|we|our) )) (?P<what>.+)",
+    r"(?:(?:ok|okay|also|and|oh|hey|so|please|just|btw),? ){0,3}(?P<polite>(?:can|could|will"
+    r"|would) you (?:please )?)?(?:i (?:want|need) you to )?(?:remember|do not forget|keep in mind"
+    r"|make a note|(?<=please )note)(?: that(?! (?:time|day|night|one|thing)\b),?|(?: this)?:|,?(?= (?:i|my"
+    r"|we|our) )) (?P<what>.+)",
     re.IGNORECASE,
 )
 _ORDER = re.compile(

@@ -9,24 +9,24 @@ from memstream.core.secrets import MASK
 MAX_WORDS = 10
 
 _END = re.compile(
-    r" (?:but|because|cause|since|when|whenever|while|which|who|where|though|although|so|if|as well|as of|as it"
-    r"|than|more than|these days|at the moment|right now|for now|any ?more|(?:do|how about|what about|and) you"
-    r"|lol|haha|btw|by the way|thanks|please|that (?:i|we|is|was)|i|it is)\b| [-–—(]|[;:!?…]|\.(?: |$)"
-    r"| [^\w\s&$€£#@+.'\[]",
+    r" (?:but|because|cause|since|when|whenever|while|which|who|where|though|although|so|if|as well|as of"
+    r"|as it|than|more than|these days|at the moment|right now|for now|any ?more|(?:do|how about|what about"
+    r"|and) you|lol|haha|btw|by the way|thanks|please|that (?:i|we|is|was)|i|it is)\b| [-–—(]|[;:!?…]"
+    r"|\.(?: |$)| [^\w\s&$€£#@+.'\[]",
     re.IGNORECASE,
 )
 _TRAILING = re.compile(
-    r"(?:,? (?:now|too|also|a lot|very much|at all|currently|nowadays|actually|again|instead|here|either|myself"
-    r"|already|anyway|really|though|most|(?:full|part)[- ]time))+$",
+    r"(?:,? (?:now|too|also|a lot|very much|at all|currently|nowadays|actually|again|instead|here|either"
+    r"|myself|already|anyway|really|though|most|(?:full|part)[- ]time))+$",
     re.IGNORECASE,
 )
 _PLACE_END = re.compile(r" (?:with|for|as|in|on|near|at|from|to|and|after|during|until|doing|about)\b", re.I)
 _VAGUE = re.compile(
-    r"(?:it|its|this|that|these|those|them|they|him|her|his|their|he|she|me|there|here|what|how|when|where|why|to"
-    r"|one|ones|both|all|some|any|none|no|not|nothing|something|anything|everything|more|less|much|so|such|a lot"
-    r"|the (?:way|idea|sound|look|first|second|third|last|other|same|answer|suggestion|plan|result|new \w+)"
-    r"|an? (?:bit|little|lot|few|good (?:time|day))|option|with|about|for|of|in|on|at|by|and|or|is|too|also|very"
-    r"|well|up|out|off|like)(?![\w-])",
+    r"(?:it|its|this|that|these|those|them|they|him|her|his|their|he|she|me|there|here|what|how|when|where"
+    r"|why|to|one|ones|both|all|some|any|none|no|not|nothing|something|anything|everything|more|less|much"
+    r"|so|such|a lot|the (?:way|idea|sound|look|first|second|third|last|other|same|answer|suggestion|plan"
+    r"|result|new \w+)|an? (?:bit|little|lot|few|good (?:time|day))|option|with|about|for|of|in|on|at|by"
+    r"|and|or|is|too|also|very|well|up|out|off|like)(?![\w-])",
     re.IGNORECASE,
 )
 _ABOUT_THE_CHAT = re.compile(

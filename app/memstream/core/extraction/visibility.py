@@ -14,34 +14,83 @@ from memstream.core.messages import Visibility
 _HINT = re.compile(r"between|secret|privat|confiden|tell|share|yourself|record|public|quiet|mention|know")
 _TOPIC = r"(?P<topic>(?:[\w'-]+ ){0,6}?)"
 _ABOUT = r"(?: (?:about |that )?(?P<topic>[\w' -]{1,60}))?"
-_CUES: tuple[tuple[Visibility, re.Pattern[str]], ...] = tuple(
-    (visibility, re.compile(pattern, re.IGNORECASE))
-    for visibility, pattern in (
-        (
-            "private",
-            rf"\bkeep {_TOPIC}(?:(?:just )?between (?:us|ourselves|you and me)|(?:a )?secret|private|confidential"
-            r"|quiet|to yourself)\b",
-        ),
-        ("private", rf"\b(?:do not|never) (?:tell (?:any(?:one|body)|the others)(?: else)?|share){_ABOUT}"),
-        (
-            "private",
-            r"(?:^|[,(] ?|\b(?:just|is|stays?|but|strictly) )(?:between (?:us|ourselves|you and (?:me|I))"
-            r"|off the record|in confidence|confidentially)\b|\b(?:this|that|it)(?:'s| is) (?:a )?"
-            r"(?:secret|private|confidential)(?=\W*$|[,:])",
-        ),
-        (
-            "public",
-            rf"\b(?:you can|feel free to) make {_TOPIC}public|\b(?:this|that|it)(?:'s| is) public\W*$",
-        ),
-        ("public", rf"\b(?:(?:you can|feel free to) tell any(?:one|body)|any(?:one|body) can know){_ABOUT}"),
-        (
-            "shared",
-            rf"\b(?:feel free to|you can|you may|(?:ok|okay|fine) to) (?:share|tell (?:the )?others){_ABOUT}",
-        ),
-    )
+_WORDINGS: tuple[tuple[Visibility, str], ...] = (
+    (
+        "private",
+        rf"\bkeep {_TOPIC}(?:(?:just )?between (?:us|ourselves|you and me)|(?:a )?secret|private"
+        r"|confidential|quiet|to yourself)\b",
+    ),
+    ("private", rf"\b(?:do not|never) (?:tell (?:any(?:one|body)|the others)(?: else)?|share){_ABOUT}"),
+    (
+        "private",
+        r"(?:^|[,(] ?|\b(?:just|is|stays?|but|strictly) )(?:between (?:us|ourselves|you and (?:me|I))"
+        r"|off the record|in confidence|confidentially)\b|\b(?:this|that|it)(?:'s| is) (?:a )?"
+        r"(?:secret|private|confidential)(?=\W*$|[,:])",
+    ),
+    (
+        "public",
+        rf"\b(?:you can|feel free to) make {_TOPIC}public|\b(?:this|that|it)(?:'s| is) public\W*$",
+    ),
+    ("public", rf"\b(?:(?:you can|feel free to) tell any(?:one|body)|any(?:one|body) can know){_ABOUT}"),
+    (
+        "shared",
+        rf"\b(?:feel free to|you can|you may|(?:ok|okay|fine) to) (?:share|tell (?:the )?others){_ABOUT}",
+    ),
 )
+_CUES = [(visibility, re.compile(wording, re.IGNORECASE)) for visibility, wording in _WORDINGS]
 _EMPTY_WORDS = frozenset(
-    ["a", "an", "the", "my", "our", "this", "that", "it", "these", "all", "about", "of", "to", "i", "me", "am", "is", "was", "with", "please", "what", "just", "said", "told", "you", "anyone", "anybody", "everyone", "others", "else", "one", "part", "bit", "thing", "news", "stuff", "info", "information", "group", "yet", "for", "now", "user", "they", "their", "and", "but", "ok", "okay", "though"]
+    [
+        "a",
+        "an",
+        "the",
+        "my",
+        "our",
+        "this",
+        "that",
+        "it",
+        "these",
+        "all",
+        "about",
+        "of",
+        "to",
+        "i",
+        "me",
+        "am",
+        "is",
+        "was",
+        "with",
+        "please",
+        "what",
+        "just",
+        "said",
+        "told",
+        "you",
+        "anyone",
+        "anybody",
+        "everyone",
+        "others",
+        "else",
+        "one",
+        "part",
+        "bit",
+        "thing",
+        "news",
+        "stuff",
+        "info",
+        "information",
+        "group",
+        "yet",
+        "for",
+        "now",
+        "user",
+        "they",
+        "their",
+        "and",
+        "but",
+        "ok",
+        "okay",
+        "though",
+    ]
 )
 _stem: Callable[[list[str]], list[str]] = Stemmer.Stemmer("english").stemWords
 

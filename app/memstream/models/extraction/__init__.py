@@ -1,11 +1,29 @@
 """Extractors: the rules, or a language model that is held to the same vocabulary."""
 
+import re
+
 from memstream.models.embedder import Embedder
+from memstream.models.extraction.brief import BriefProfile
+from memstream.models.extraction.full import FullProfile
+from memstream.models.extraction.model import ModelExtractor
 from memstream.models.extraction.rules import RulesExtractor
 from memstream.models.extractor import Extractor
 from memstream.models.language import LanguageModel
 
+_SMALL_BELOW_BILLIONS = 7
+_FULL_PROMPT_WINDOW = 4096
+_SIZE = re.compile(r"[:_/-]e?(\d+(?:\.\d+)?)([bm])(?![a-z0-9])", re.IGNORECASE)
+
 
 def build_extractor(model: LanguageModel | None, embedder: Embedder | None) -> Extractor:
     """Without a model, the rules. The embedder lets a model's paraphrases become votes."""
-    return RulesExtractor()
+    if model is None:
+        return RulesExtractor()
+    return ModelExtractor(model, BriefProfile(model) if _is_small(model) else FullProfile(model), embedder)
+
+
+def _is_small(model: LanguageModel) -> bool:
+    """Going by the size in its name, as in `qwen2.5:3b`."""
+    size = _SIZE.search(model.name)
+    billions = float(size[1]) / (1000 if size[2] in "mM" else 1) if size else _SMALL_BELOW_BILLIONS
+    return billions < _SMALL_BELOW_BILLIONS or model.context_tokens < _FULL_PROMPT_WINDOW

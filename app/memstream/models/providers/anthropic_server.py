@@ -30,7 +30,9 @@ class AnthropicServer:
         blocks: list[TextBlockParam] = [{"type": "text", "text": text} for text in texts]
         blocks[-2]["cache_control"] = {"type": "ephemeral"}
         messages: list[MessageParam] = [
-            {"role": turn.role, "content": [block]}
+            {"role": "user", "content": [block]}
+            if turn.role == "user"
+            else {"role": "assistant", "content": [block]}
             for turn, block in zip(request.turns, blocks[1:], strict=True)
         ]
         schema = anthropic.transform_schema(request.shape)

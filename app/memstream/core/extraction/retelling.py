@@ -1,0 +1,128 @@
+"""Turns a small model's plain sentence into claims, if the message that it retells bears it out."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from memstream.core.claims import Claim
+from memstream.core.errors import Refused
+from memstream.core.extraction import lexicon
+from memstream.core.extraction.chatter import is_passing
+from memstream.core.extraction.clauses import ClauseReader, clauses, without_lead_in
+from memstream.core.extraction.dates import take_date
+from memstream.core.extraction.grammar import PAST_VERB, they, third_person
+from memstream.core.extraction.grounding import closest_clause, content, is_negative, specifics
+from memstream.core.extraction.prose import assertions
+from memstream.core.extraction.statements import Person, Statement, Voice
+
+# Words that a retelling may add to complete a sentence.
+_FRAME = content("like live work favourite play old year want go job use dislike eat drink think pet hobby")
+_SOMEONE_ELSE = re.compile(rf"\b(?:s?he|they|you|(?:my|our|your) (?:\w+ )?{lexicon.RELATION}s?)\b", re.I)
+_I = re.compile(r"\b(?:i|we|me|us|mine)\b", re.IGNORECASE)
+_OWN = re.compile(r"(?:i|my|we|our) \S+ \S", re.IGNORECASE)
+_DANGLING = re.compile(r"\b(?:it|this|these|those|them|that(?! \w+ \w)|ones?|there|too)\b(?:$| \w+$|,)", re.I)
+_FORMER = re.compile(r"\b(?:used to|no longer|any ?more)\b", re.IGNORECASE)
+_WISH = re.compile(r"\b(?:want(?:ed)? to|would (?:like|love)|hope to|dream)\b", re.IGNORECASE)
+_LOOSE = tuple(
+    (re.compile(pattern, re.IGNORECASE), key)
+    for pattern, key in (
+        (r"i (?:think|believe) (?:that )?(.+)", "opinion"),
+        (r"i (?:want|hope|would like|would love) to (.+)", "goal"),
+        (r"i (?:will|am going to) (.+)", "plan"),
+        (r"i am (\w+ing\b.*)", "situation"),
+        (r"i am (?!not )(.+)", "trait"),
+        (r"i (?:have|own) (?!\w+ed\b|been|to |no |not |never )(.+)", "owns"),
+    )
+)
+_PROMISE = re.compile(
+    r"(?:^|, )I (?:will (?P<promised>(?:remind|send|book|schedule|order|email|call|check in"
+    r"|follow up)\b.{3,120})|(?:have )?(?:just )?(?P<did>(?:booked|scheduled|ordered|cancell?ed|sent"
+    r"|emailed|reserved) .{3,120}))$"
+)
+
+
+def retold(sentence: str, message: str, asked: str, voice: Voice) -> list[Claim]:
+    """`asked` is what the message replies to. Raises Refused, with the reason, if it is unsupported."""
+    if is_passing(sentence):
+        raise Refused("it is not a lasting statement")
+    stated = ". ".join(assertions(message))
+    words = content(sentence)
+    added = words - content(message) - content(asked)
+    is_said = (words - _FRAME or words) & content(f"{stated} {asked}")
+    if not is_said or added & specifics(sentence) or added - _FRAME:
+        raise Refused("no new message supports it")
+    _check_meaning(sentence, closest_clause(sentence, stated))
+    found = ClauseReader(voice, names_are_subjects=True).read(sentence)
+    if len(found) == 1 and not found[0].when and found[0].person.subject == voice.subject:
+        # The sentence may hold more than the rules took from it.
+        found = [replace(found[0], text=_holding(found[0].value, sentence, voice))]
+    confidence = 1.0 if words <= content(stated) else 0.8
+    claims = [statement.claim() for statement in found or [_loosely(sentence, voice)]]
+    return [claim.model_copy(update={"confidence": confidence}) for claim in claims]
+
+
+def plain_statements(text: str) -> list[str]:
+    """One for each subject. A small model often hands back a whole line as one fact."""
+    return [clause for sentence in assertions(text) for clause in clauses(sentence) if clause]
+
+
+def left_out(message: str, claims: Sequence[Claim]) -> list[str]:
+    """The author's own statements that stand alone, and that the claims mostly miss."""
+    covered = content(" ".join(claim.text for claim in claims)) | _FRAME
+    return [
+        statement
+        for statement in plain_statements(message)
+        if _OWN.match(statement)
+        and not _DANGLING.search(statement)
+        and len(content(statement) - covered) * 2 > len(content(statement) - _FRAME)
+    ]
+
+
+def _check_meaning(sentence: str, clause: str) -> None:
+    """Small models keep the words and lose the "not", the "used to" or the person."""
+    if not content(sentence) & content(clause):
+        return
+    if is_negative(closest_clause(clause, sentence)) != is_negative(without_lead_in(clause)):
+        raise Refused("the message says the opposite")
+    if any(mood.search(clause) and not mood.search(sentence) for mood in (_FORMER, _WISH)):
+        raise Refused("the message does not say that it is so now")
+    other = _SOMEONE_ELSE.match(clause)
+    as_own = _I.match(sentence) and not _I.search(clause) and not _SOMEONE_ELSE.search(sentence)
+    if other and as_own and not content(other[0]) & content(sentence):
+        raise Refused("the message says it of someone else")
+
+
+def _holding(value: str, sentence: str, voice: Voice) -> str | None:
+    text = third_person(sentence, Person(voice.subject).name)
+    return text if value.casefold() in text.casefold() and text != sentence else None
+
+
+def _loosely(sentence: str, voice: Voice) -> Statement:
+    me = Person(voice.subject)
+    if re.search(r"(?i)\byour?\b", sentence):
+        raise Refused("it is about the listener")
+    happened = sentence[:2].lower() == "i " and bool(PAST_VERB.match(sentence[2:].removeprefix("just ")))
+    undated, when = take_date(sentence, voice.at, voice.time_zone, future=not happened)
+    text = third_person(undated, me.name)
+    if text == undated and sentence.isascii():
+        raise Refused("it is not about the author")
+    if happened and not re.match(r"(?i)i used to ", sentence):
+        return Statement(me, "event", they(undated[2:]), text=text, when=when)
+    for pattern, key in _LOOSE:
+        if (found := pattern.match(undated)) and (not when or key in ("plan", "situation")):
+            return Statement(me, key, they(found[1]), text=text, when=when)
+    if when:
+        return Statement(me, "event", text.removeprefix(f"{me.name} "), text=text, when=when)
+    return Statement(me, "note", text.removeprefix(f"{me.name} "), text=text)
+
+
+def undertakings(message: str, voice: Voice) -> list[Claim]:
+    """What an assistant says that it did, or will do, outside the chat."""
+    claims = []
+    for sentence in assertions(message):
+        if (found := _PROMISE.search(sentence)) and found.lastgroup:
+            key = found.lastgroup
+            what, when = take_date(found[key], voice.at, voice.time_zone, future=key == "promised")
+            what = re.sub(r"\byou\b", "the user", re.sub(r"\byour\b", "the user's", what))
+            claims.append(Statement(Person("assistant"), key, what, when=when).claim())
+    return claims

@@ -1,0 +1,147 @@
+"""The profile for capable models: the conversation and known memories in, structured memories out."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import orjson
+
+from memstream.core.claims import Claim
+from memstream.core.errors import Refused
+from memstream.core.extraction.chatter import is_small_talk
+from memstream.core.extraction.grounding import content
+from memstream.core.extraction.known import Known
+from memstream.core.extraction.rules import read_text
+from memstream.core.extraction.visibility import find_cue
+from memstream.core.objects import MemoryRecord
+from memstream.core.prompt.tokens import estimate_tokens, shorten
+from memstream.models.extraction.full_prompt import SYSTEM, Extraction
+from memstream.models.extraction.profile import Outcome, Piece, Proposal
+from memstream.models.extraction.vetting import vetted
+from memstream.models.extractor import Passage
+from memstream.models.language import LanguageModel, Said
+
+_SYSTEM_TOKENS = estimate_tokens(SYSTEM) + 100
+# A longer call is read less carefully, however large the window.
+_MOST_TOKENS = 32_000
+_MOST_KNOWN = 60
+_MEMORY_TOKENS = 120
+
+
+def _json(value: Any) -> str:
+    return orjson.dumps(value).decode()
+
+
+def _within(tokens: int, entries: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    kept = []
+    for entry in entries:
+        if (tokens := tokens - estimate_tokens(_json(entry)) - 2) < 0:
+            break
+        kept.append(entry)
+    return kept
+
+
+class FullProfile:
+    def __init__(self, model: LanguageModel) -> None:
+        self._model = model
+
+    @property
+    def _room(self) -> int:
+        return min(self._model.context_tokens, _MOST_TOKENS) - _SYSTEM_TOKENS
+
+    @property
+    def call_tokens(self) -> int:
+        return self._room // 2
+
+    def without_model(self, piece: Piece) -> list[Claim]:
+        """Whatever the model thinks of it, what a user asks to have remembered is remembered."""
+        claims = read_text(piece.text, piece.voice) if piece.turn.role == "user" else []
+        return [claim for claim in claims if claim.source == "chat_save"]
+
+    def worth_asking(self, piece: Piece) -> list[str]:
+        answers = piece.turn.role == "user" and piece.before and "?" in piece.before[-1].content[-200:]
+        return [] if not piece.text.strip() or (is_small_talk(piece.text) and not answers) else [piece.text]
+
+    async def read(
+        self, pieces: Sequence[Piece], passage: Passage, known: Known, outcomes: Sequence[Outcome]
+    ) -> None:
+        answer_tokens = self._room // 4
+        prompt, shown = self._prompt(pieces, passage, known, self._room - answer_tokens)
+        answer = await self._model.ask(SYSTEM, [Said("user", prompt)], Extraction, answer_tokens)
+        numbered = dict(enumerate(pieces, 1))
+        for memory in answer.memories:
+            piece = numbered.get(memory.message)
+            try:
+                if piece is None:
+                    raise Refused("no new message supports it")
+                same_as = shown.get(memory.same_as or 0)
+                outcomes[piece.index].proposals.append(Proposal(vetted(memory, piece, same_as), same_as))
+            except Refused as reason:
+                outcomes[(piece or pieces[0]).index].rejected.append(f"{memory.text} ({reason})")
+        for wish in answer.hide:
+            piece = numbered.get(wish.message)
+            if piece and piece.turn.role == "user" and wish.known in shown:
+                cue = find_cue(piece.text)
+                if cue is None or cue.visibility == "private":
+                    outcomes[piece.index].to_hide.append(shown[wish.known])
+
+    def _prompt(
+        self, pieces: Sequence[Piece], passage: Passage, known: Known, tokens: int
+    ) -> tuple[str, dict[int, MemoryRecord]]:
+        zone = ZoneInfo(passage.time_zone)
+        new = [
+            {
+                "n": number,
+                "author": piece.voice.subject,
+                "sent": f"{piece.turn.created_at.astimezone(zone):%A %Y-%m-%d}",
+                "text": piece.text,
+            }
+            for number, piece in enumerate(pieces, 1)
+        ]
+        spare = tokens - estimate_tokens(_json(new))
+        words = content(
+            " ".join([*(t.content[-500:] for t in pieces[0].before[-2:]), *(p.text for p in pieces)])
+        )
+        ranked = sorted(
+            passage.known,
+            key=lambda m: (len(words & content(m.search_text()[:1000])), not m.many, m.last_confirmed, m.id),
+            reverse=True,
+        )
+        active = [memory for memory in ranked if memory.status == "active"][:_MOST_KNOWN]
+        shown = _within(spare // 3, (_as_known(number, m) for number, m in enumerate(active, 1)))
+        by_id = {memory.id: memory for memory in ranked}
+        overruled = (m for m in ranked if m.status == "archived" or (m.corrected_at and m.status != "active"))
+        mistakes = _within(spare // 6, (_as_mistake(m, by_id.get(m.replaced_by or "")) for m in overruled))
+        spare -= estimate_tokens(_json([shown, mistakes]))
+        # Context is shortened to fit, the latest message least. New messages never are.
+        recent = pieces[0].before[::-1]
+        earlier = (
+            {
+                "author": known.subject_of(turn),
+                "text": shorten(
+                    " ".join(turn.content.split()), spare // (max(6, len(recent) * 2) if age else 3)
+                ),
+            }
+            for age, turn in enumerate(recent)
+        )
+        prompt = {"known": shown, "mistakes": mistakes, "earlier": _within(spare, earlier)[::-1], "new": new}
+        # The estimate of a whole is not the sum of its parts' estimates.
+        for context in (prompt["earlier"], mistakes, shown):
+            while context and estimate_tokens(_json(prompt)) > tokens:
+                context.pop(0 if context is prompt["earlier"] else -1)
+        return _json(prompt), dict(enumerate(active[: len(shown)], 1))
+
+
+def _as_known(number: int, memory: MemoryRecord) -> dict[str, Any]:
+    entry = {
+        "n": number,
+        "subject": memory.subject,
+        "key": memory.key,
+        "value": shorten(memory.value, _MEMORY_TOKENS),
+    }
+    return entry | ({"aliases": memory.aliases[:5]} if memory.aliases else {})
+
+
+def _as_mistake(memory: MemoryRecord, correction: MemoryRecord | None) -> dict[str, Any]:
+    parts = {"wrong": memory.text, "right": correction.text if correction else None, "reason": memory.reason}
+    return {name: shorten(text, _MEMORY_TOKENS) for name, text in parts.items() if text}
