@@ -204,3 +204,7 @@ def test_a_ledger_keeps_its_values_when_it_moves_to_disk():
     ledger = Ledger(in_memory=1)
     assert [ledger.count(key) for key in ("aa", "bb", "bb", "aa", "cc", "bb")] == [0, 0, 1, 1, 0, 2]
     assert sorted(ledger.drain()) == [b"1", b"2", b"3"]
+
+
+def test_a_header_without_rows_is_pointed_out(read):
+    assert read("session_id,content\n\n") == [Notice("file has a header and no rows.")]

@@ -66,7 +66,9 @@ def rows(stream: IO[str], name: str) -> Iterator[Record | Skipped | Notice]:
         title for title, known in zip(header.titles, header.names, strict=True) if title and not known
     ]:
         yield Notice(f"{name}: columns that name no field of a chat event are ignored: {', '.join(unknown)}.")
+    empty = True
     for number, cells in _cells(stream, header):
+        empty = empty and cells is not None and not any(cells)
         where = f"{name} line {number}"
         try:
             if cells is None:
@@ -76,6 +78,8 @@ def rows(stream: IO[str], name: str) -> Iterator[Record | Skipped | Notice]:
                 yield where, _fields(cells, header)
         except Refused as error:
             yield Skipped(where, str(error), fault=True)
+    if empty:
+        yield Notice(f"{name} has a header and no rows.")
 
 
 def _cells(stream: IO[str], header: Header) -> Iterator[tuple[int, list[str] | None]]:
