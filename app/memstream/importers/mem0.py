@@ -1,8 +1,7 @@
 """What mem0's `get_all` returns: memories without messages."""
 
-import re
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import time, timedelta
 from typing import Any
 
 from pydantic import BaseModel
@@ -42,7 +41,7 @@ class Mem0(Reader):
             raise Refused(f"memory: too large; the limit is {MAX_RECORD_BYTES // 1024} KB")
         expiry = fields.get("expiration_date")
         expires_at = self.times.read(expiry, where)
-        if expires_at and re.fullmatch(r"\d{4}-\d\d-\d\d", str(expiry)):
+        if expires_at and expires_at.time() == time.min and ":" not in str(expiry):
             # mem0 shows a memory all through the day that it names.
             expires_at += timedelta(days=1, seconds=-1)
         created_at = self.times.read(fields.get("created_at"), where)
