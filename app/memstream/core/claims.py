@@ -66,6 +66,7 @@ class Claim(Target, Note):
     visibility: Visibility | None = None  # None until a cue, the event or the user's default decides
     visibility_stated: bool = False  # the person chose it, so a later default does not undo it
     source: str = "extracted"
+    source_message_ids: list[str] = []  # for a claim made by a command, which has no message of its own
 
     def slots(self) -> list[str]:
         return [self.slot]

@@ -24,9 +24,9 @@ class Finding(BaseModel):
     schema_version: int = 1
     key: str
     user_id: str
-    finder: str  # extract, signals, episode, run, command or sweep
+    finder: str  # extract, signals, summary, episode, daily, weekly, run, command or sweep
     source: str
-    version: int = 0
+    version: int = 0  # a message's version; for a derived finding, when its sources were read
     at: datetime  # event time
     arrived_at: int  # when its newest source reached Kafka, in epoch milliseconds
     position: int = 0

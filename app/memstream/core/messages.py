@@ -44,6 +44,7 @@ class Message(Stamp, Turn):
     message_key: str
     edited_at: datetime | None = None
     visibility: Visibility | None = None
+    default_visibility: Visibility = "private"  # the user's default at the time, for a later re-extraction
     metadata: dict[str, Any] = {}
 
     @property
@@ -57,3 +58,11 @@ class SessionClose(Stamp):
 
     type: Literal["session_end", "session_delete"]
     forget: bool = False
+
+    @classmethod
+    def standing_for(cls, message: Message) -> "SessionClose":
+        """The end of a session whose last message is this one."""
+        return cls(type="session_end", **{name: getattr(message, name) for name in _STAMP_FIELDS})
+
+
+_STAMP_FIELDS = tuple(Stamp.model_fields)

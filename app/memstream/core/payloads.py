@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import orjson
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from memstream.core.errors import Refused
 from memstream.core.fields import describe
@@ -14,6 +14,7 @@ MAX_RECORD_BYTES = 256 * 1024
 MAX_DEPTH = 32
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
+RecordT = TypeVar("RecordT")
 
 
 def decode(raw: bytes | None, max_bytes: int = MAX_RECORD_BYTES, max_depth: int = MAX_DEPTH) -> Any:
@@ -53,6 +54,14 @@ def validate(model: type[ModelT], value: Any) -> ModelT:
         raise Refused(f"expected a JSON object, not {'null' if value is None else type(value).__name__}")
     try:
         return model.model_validate(value)
+    except ValidationError as error:
+        raise Refused(describe(error)) from None
+
+
+def read_record(shape: TypeAdapter[RecordT], raw: bytes | str | None) -> RecordT:
+    """A record of one of our own topics."""
+    try:
+        return shape.validate_json(raw or b"null")
     except ValidationError as error:
         raise Refused(describe(error)) from None
 

@@ -1,0 +1,3 @@
+from memstream.doors.cli import main
+
+main()

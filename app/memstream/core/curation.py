@@ -1,0 +1,26 @@
+"""Notes about a memory that a person or the clock makes, rather than a message."""
+
+from datetime import datetime
+from typing import Literal
+
+from memstream.core.claims import Claim, Target
+from memstream.core.findings import Note
+
+
+class Correction(Claim):
+    """The right version of a memory. The wrong one is in a note of its own, so either can be erased alone."""
+
+    type: Literal["correction"] = "correction"  # type: ignore[assignment]
+    corrects: str
+    reason: str | None = None
+
+
+class StatusChange(Target, Note):
+    type: Literal["status"] = "status"
+    action: Literal["withdraw", "archive", "restore", "expire"]
+    reason: str | None = None
+    replaced_by: str | None = None  # with `withdraw`
+    expires_at: datetime | None = None  # with `expire`: a later confirmation makes this note moot
+
+    def slots(self) -> list[str]:
+        return [self.slot]

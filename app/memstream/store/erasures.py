@@ -1,0 +1,35 @@
+"""The erasure markers that have been applied."""
+
+from collections.abc import Iterable
+
+from memstream.core.erasure import Erasure, Markers
+from memstream.core.ids import user_key
+from memstream.store.database import Reader
+from memstream.store.generations import Write
+
+
+async def markers_for(source: Reader | Write, user_ids: Iterable[str]) -> Markers:
+    """A write sees only its own partition's markers, so its result depends on that partition alone."""
+    user_keys = [user_key(user_id) for user_id in set(user_ids)]
+    if isinstance(source, Write):
+        reader, log, partition = source.connection, source.log, source.partition
+        rows = await reader.run("erasures_of_users", user_keys=user_keys, log=log, partition=partition)
+    else:
+        rows = await source.run("erasures_of_users", user_keys=user_keys, log=None, partition=None)
+    return Markers(Erasure.model_validate_json(row.body) for row in rows)
+
+
+async def record_erasure(write: Write, erasure: Erasure) -> None:
+    await write.connection.run(
+        "record_erasure",
+        log=write.log,
+        partition=write.partition,
+        key=erasure.key,
+        user_key=erasure.user_key,
+        body=erasure.model_dump_json(),
+    )
+
+
+async def logs_erased(reader: Reader, key: str) -> list[str]:
+    """The name of its log, for each partition in which this marker has been applied."""
+    return [row.log for row in await reader.run("erasure_logs", key=key)]

@@ -1,0 +1,74 @@
+"""The outbox, which gives each change its place in its user's feed."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+
+import orjson
+
+from memstream.core import ids
+from memstream.core.erasure import Erasure
+from memstream.core.updates import Change, Update
+from memstream.store.database import Connection, Database, Reader, as_json
+
+_RELAY_BATCH = 1000
+
+
+async def enqueue(connection: Connection, changes: Sequence[Change]) -> None:
+    if not changes:
+        return
+    user_keys = [ids.user_key(change.user_id) for change in changes]
+    counts = Counter(user_keys)
+    reserved = await connection.run("reserve_sequences", user_keys=list(counts), counts=list(counts.values()))
+    epoch = reserved[0].epoch
+    sequences = {row.user_key: row.sequence - counts[row.user_key] for row in reserved}
+    rows = []
+    for user_key, change in zip(user_keys, changes, strict=True):
+        sequence = sequences[user_key] = sequences[user_key] + 1
+        body = {
+            "schema_version": Update.model_fields["schema_version"].default,
+            "event_id": ids.digest("update", epoch, user_key, sequence),
+            "sequence": sequence,
+            "epoch": epoch,
+            "type": change.type,
+            **change.fields,
+        }
+        place = {"user_key": user_key, "sequence": sequence, "unsent_for": change.user_id}
+        rows.append(place | {"discard_when_sent": change.fleeting, "body": body})
+    await connection.run("put_updates", rows=as_json(rows))
+
+
+async def discard_history(connection: Connection, erasure: Erasure) -> None:
+    """Any kept update may hold the erased words, so they all go. An event stream then asks for a snapshot."""
+    already_sent = await connection.run("discard_updates", user_key=erasure.user_key)
+    await connection.run("discard_sent_updates", ids=[row.id for row in already_sent])
+    if erasure.scope in ("user", "session"):
+        await connection.run("delete_recalls", user_key=erasure.user_key, session_key=erasure.session_key)
+
+
+def _addressed(user_id: str, body: str) -> bytes:
+    return orjson.dumps({"user_id": user_id, **orjson.loads(body)})
+
+
+async def relay(database: Database, send: Callable[[list[tuple[str, bytes]]], Awaitable[None]]) -> None:
+    """Sends what is waiting, in order. One process relays at a time."""
+    while True:
+        async with database.transaction() as connection:
+            await connection.run("lock_for_transaction", lock=f"{database.schemas.control} relay")
+            rows = await connection.run("unsent_updates", limit=_RELAY_BATCH)
+            if rows:
+                await send([(row.user_id, _addressed(row.user_id, row.body)) for row in rows])
+                await connection.run("mark_updates_sent", ids=[row.id for row in rows])
+                await connection.run("discard_sent_updates", ids=[row.id for row in rows])
+        if len(rows) < _RELAY_BATCH:
+            return
+
+
+async def position(reader: Reader, user_id: str) -> tuple[int, int]:
+    """The epoch, and the user's latest sequence."""
+    (row,) = await reader.run("feed_position", user_key=ids.user_key(user_id))
+    return row.epoch, row.sequence
+
+
+async def updates_after(reader: Reader, user_id: str, sequence: int) -> list[Update]:
+    rows = await reader.run("updates_after", user_key=ids.user_key(user_id), after=sequence, limit=200)
+    return [Update.model_validate_json(_addressed(user_id, row.body)) for row in rows]

@@ -1,0 +1,152 @@
+"""Applies findings: stores them, refolds the slots that they touch, and says what changed."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from memstream.core import ids
+from memstream.core.claims import Claim
+from memstream.core.curation import StatusChange
+from memstream.core.erasure import Erasure
+from memstream.core.findings import Entry, Finding
+from memstream.core.folding import entries_by_slot, fold_slot, notes_of
+from memstream.core.objects import Stored
+from memstream.core.records import FindingsRecord
+from memstream.core.updates import Change, changes_between
+from memstream.store import objects
+from memstream.store.database import Connection, Reader, Row, as_json
+from memstream.store.erasures import markers_for, record_erasure
+from memstream.store.generations import Write
+from memstream.store.logs import Logged, Tombstone, runs_between_markers
+from memstream.store.objects import Slot, slot_column
+
+# A slot with up to this many new findings in a batch is folded once for each, so that subscribers
+# hear "created" and then "reinforced". Past it, as in an import, they hear the net change.
+_MOST_STEPS = 8
+
+
+@dataclass
+class Projected:
+    changes: list[Change] = field(default_factory=list)
+    erased_keys: list[str] = field(default_factory=list)
+    erasures: list[Erasure] = field(default_factory=list)
+    users: set[str] = field(default_factory=set)  # whose objects changed
+
+
+async def apply_findings(write: Write, records: Sequence[Logged[FindingsRecord | Tombstone]]) -> Projected:
+    projected = Projected()
+    for run, marker in runs_between_markers(records, write.next_offset):
+        findings = [logged.record for logged in run if isinstance(logged.record, Finding)]
+        markers = await markers_for(write, (finding.user_id for finding in findings))
+        projected.erased_keys += [finding.key for finding in findings if markers.cover(finding)]
+        findings = [finding for finding in findings if not markers.cover(finding)]
+        tombstones = [logged.key for logged in run if isinstance(logged.record, Tombstone)]
+        touched = await _delete(write.connection, tombstones) | await _store(write.connection, findings)
+        await _refold(write.connection, touched, {finding.key for finding in findings}, projected)
+        if marker:
+            await _erase(write, marker.record, projected)
+    return projected
+
+
+def _slots_in(rows: Iterable[Row]) -> set[Slot]:
+    return {(row.user_id, column.partition("/")[2]) for row in rows for column in row.slots}
+
+
+async def _delete(connection: Connection, keys: list[str]) -> set[Slot]:
+    return _slots_in(await connection.run("delete_findings", keys=keys)) if keys else set()
+
+
+async def _store(connection: Connection, findings: Sequence[Finding]) -> set[Slot]:
+    if not findings:
+        return set()
+    touched = _slots_in(await connection.run("slots_of_sources", sources=[f.source for f in findings]))
+    rows = []
+    for finding in findings:
+        slots = {(finding.user_id, slot) for note in notes_of(finding) for slot in note.slots()}
+        touched |= slots
+        rows.append(
+            {
+                "key": finding.key,
+                "user_key": ids.user_key(finding.user_id),
+                "finder": finding.finder,
+                "source": finding.source,
+                "version": finding.version,
+                "arrived_at": finding.arrived_at,
+                "slots": sorted(map(slot_column, slots)),
+                "body": orjson.Fragment(finding.model_dump_json(exclude_defaults=True)),
+            }
+        )
+    await connection.run("put_findings", rows=as_json(rows))
+    return touched
+
+
+async def entries_in(reader: Reader, slots: Collection[Slot]) -> dict[Slot, list[Entry[Any]]]:
+    rows = await reader.run("findings_in_slots", slots=[slot_column(slot) for slot in slots])
+    return entries_by_slot(Finding.model_validate_json(row.body) for row in rows)
+
+
+async def _refold(connection: Connection, slots: set[Slot], new_keys: set[str], projected: Projected) -> None:
+    if not slots:
+        return
+    entries = await entries_in(connection, slots)
+    before = await objects.in_slots(connection, slots)
+    after: dict[Slot, list[Stored]] = {}
+    for slot in sorted(slots):
+        state = before.get(slot, [])
+        for step in _steps(slot, entries.get(slot, []), new_keys):
+            after[slot] = fold_slot(*slot, step)
+            projected.changes += changes_between(state, after[slot])
+            state = after[slot]
+    projected.users |= await objects.replace(connection, before, after)
+
+
+def _steps(slot: Slot, entries: list[Entry[Any]], new_keys: set[str]) -> Iterable[list[Entry[Any]]]:
+    new = list(dict.fromkeys(entry.finding.key for entry in entries if entry.finding.key in new_keys))
+    if slot[1].startswith("memory/") and len(new) <= _MOST_STEPS:
+        for count in range(1, len(new)):
+            yield [entry for entry in entries if entry.finding.key not in new[count:]]
+    yield entries
+
+
+async def _erase(write: Write, erasure: Erasure, projected: Projected) -> None:
+    await record_erasure(write, erasure)
+    rows = await write.connection.run(
+        "findings_near_erasure",
+        everything=erasure.scope == "user",
+        **erasure.model_dump(include={"user_key", "session_key", "message_keys", "sources", "tainted"}),
+    )
+    near = (Finding.model_validate_json(row.body) for row in rows)
+    covered = {finding.key: finding.user_id for finding in near if erasure.covers(finding)}
+    projected.erased_keys += covered
+    projected.erasures.append(erasure)
+    earlier = len(projected.changes)
+    touched = await _delete(write.connection, list(covered))
+    orphans = _orphans(await entries_in(write.connection, touched), touched)
+    projected.erased_keys += orphans
+    await _delete(write.connection, orphans)
+    await _refold(write.connection, touched, set(), projected)
+    if erasure.scope == "user" and covered:
+        # One update stands for all the removals. What arrived after the cut-off is then told anew.
+        user_id = next(iter(covered.values()))
+        survivors = changes_between([], await objects.all_of(write.connection, user_id))
+        projected.changes[earlier:] = [Change(user_id, "user.forgotten", {}), *survivors]
+    for change in projected.changes[:earlier]:
+        change.fleeting |= ids.user_key(change.user_id) == erasure.user_key
+
+
+def _orphans(entries: dict[Slot, list[Entry[Any]]], slots: set[Slot]) -> list[str]:
+    """Archivings and expiries of memories that no longer exist: they still quote the erased value."""
+    keys = []
+    for slot in slots:
+        found = entries.get(slot, [])
+        claimed = {entry.note.memory_id(slot[0]) for entry in found if isinstance(entry.note, Claim)}
+        changes = (entry for entry in found if isinstance(entry.note, StatusChange))
+        keys += [entry.finding.key for entry in changes if entry.note.memory_id(slot[0]) not in claimed]
+    return keys
+
+
+async def current_findings(reader: Reader, sources: Iterable[str]) -> dict[str, Finding]:
+    rows = await reader.run("findings_of_sources", sources=list(sources))
+    return {f.source: f for f in (Finding.model_validate_json(row.body) for row in rows)}

@@ -1,0 +1,36 @@
+"""Brings the schemas up to date. Any number of processes may do so at once."""
+
+import psycopg
+
+from memstream.core.errors import Misconfigured
+from memstream.resources import data_folder
+from memstream.store.database import Connection, Database
+
+
+async def migrate(database: Database, embedder: str, *, complete: bool = False) -> None:
+    """`embedder` and `complete` describe the generation, if this has to create it."""
+    async with database.dedicated() as connection, connection.raw.transaction():
+        # One lock for the whole database, because installations share the extension.
+        await connection.run("lock_for_transaction", lock="memstream migrations")
+        try:
+            await connection.run("create_vector_extension")
+        except psycopg.Error as error:
+            if connection.raw.broken:
+                raise
+            fix = "install pgvector, and run CREATE EXTENSION vector as a superuser"
+            raise Misconfigured(f"Postgres: {error.diag.message_primary}: {fix}") from error
+        await _apply(connection, database.schemas.control, "control")
+        await _apply(connection, database.schema, "generation")
+        await connection.run("begin_generation", embedder=embedder, complete=complete)
+
+
+async def _apply(connection: Connection, schema: str, folder: str) -> None:
+    await connection.run_on_schemas("create_schema", schema=schema)
+    await connection.run("enter_schema", schema=schema)
+    applied = {row.name for row in await connection.run("applied_migrations")}
+    scripts = {path.stem: path for path in (data_folder("sql") / "migrations" / folder).glob("*.sql")}
+    if unknown := applied - scripts.keys():
+        raise Misconfigured(f"the database was migrated by a newer memstream ({max(unknown)}): upgrade")
+    for name in sorted(scripts.keys() - applied):
+        await connection.raw.execute(scripts[name].read_bytes(), prepare=False)
+        await connection.run("record_migration", migration=name)

@@ -1,0 +1,118 @@
+"""What an audience may see. Recall, and every context given to a model, reads through here."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import orjson
+from cachetools import TTLCache
+
+from memstream.core.audience import Audience
+from memstream.core.errors import Unavailable
+from memstream.core.objects import Stored
+from memstream.store.database import Database
+from memstream.store.generations import REBUILDING, read_generation
+from memstream.store.objects import from_row
+from memstream.store.vectors import Vector, from_wire
+
+Embedded = tuple[Stored, Vector | None]
+
+_OBJECTS_KEPT = 30_000
+IDLE_SECONDS = 900
+
+
+class GenerationSwitched(Unavailable):
+    """A replay finished between two reads, which therefore do not belong together."""
+
+
+class Revision(NamedTuple):
+    owner: str
+    number: int
+    rewritten: int
+
+
+@dataclass(frozen=True)
+class Sight:
+    """The state of all that an audience can see. Equal sights see equal things."""
+
+    generation: str
+    embedder: str
+    user_id: str
+    audience: Audience
+    scopes: tuple[Revision, ...]  # of messages
+    owners: tuple[Revision, ...]  # of objects
+
+
+async def look(
+    database: Database, user: str, participants: Sequence[str] = (), about: Sequence[str] = ()
+) -> Sight:
+    """Any of the names may be an alias."""
+    people = [user, *participants]
+    for (answer,) in await database.run("revisions_for_audience", people=people, about=list(about)):
+        generation, embedder, names, scopes, owners = orjson.loads(answer)
+        audience = Audience.of((names[name] for name in people), (names[name] for name in about))
+        scopes, owners = (tuple(sorted(Revision(*row) for row in rows or ())) for rows in (scopes, owners))
+        return Sight(generation, embedder, names[user], audience, scopes, owners)
+    raise Unavailable(REBUILDING)
+
+
+async def confirm_generation(database: Database, sight: Sight) -> None:
+    if (await read_generation(database)).id != sight.generation:
+        raise GenerationSwitched("a replay has just finished")
+
+
+@dataclass
+class _Copy:
+    revision: int = 0
+    objects: dict[tuple[str, str], Embedded] = field(default_factory=dict)
+    refreshing: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+class VisibleObjects:
+    """Keeps copies of recent users' objects, and fetches only what has changed in them."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._copies: TTLCache[tuple[str, str], _Copy] = TTLCache(
+            _OBJECTS_KEPT, IDLE_SECONDS, getsizeof=lambda copy: min(_OBJECTS_KEPT, len(copy.objects) + 1)
+        )
+
+    async def seen(self, sight: Sight) -> list[Embedded]:
+        view = sight.audience.view
+        found: list[Embedded] = []
+        for owner in sight.owners:
+            copy = await self._refreshed(sight, owner)
+            found += [(seen, vector) for stored, vector in copy.objects.values() if (seen := view(stored))]
+        return found
+
+    async def _refreshed(self, sight: Sight, owner: Revision) -> _Copy:
+        key = sight.generation, owner.owner
+        copy = self._copies.setdefault(key, _Copy())
+        async with copy.refreshing:
+            if copy.revision < owner.number:
+                after = 0 if owner.rewritten > copy.revision else copy.revision
+                rows = await self._database.run("objects_since", user_id=owner.owner, after=after)
+                await confirm_generation(self._database, sight)
+                fetched = ((from_row(row), from_wire(row.vector)) for row in rows)
+                changed = {(stored.object_type, stored.id): (stored, vector) for stored, vector in fetched}
+                copy.objects = dict(sorted(((copy.objects if after else {}) | changed).items()))
+                copy.revision = owner.number
+                self._copies[key] = copy
+        return copy
+
+    def clear(self) -> None:
+        self._copies.clear()
+
+
+class ErasureWatch:
+    """Tells a process when to drop the words that it holds in memory."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._applied: int | None = None
+
+    async def anything_erased(self) -> bool:
+        (row,) = await self._database.run("erasures_applied")
+        before, self._applied = self._applied, row.applied
+        return before is not None and before != row.applied

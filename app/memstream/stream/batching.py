@@ -1,0 +1,142 @@
+"""A Faust consumer that hands agents whole batches, and commits only those that they finish.
+
+Stock Faust acknowledges an event even when its agent fails, and spends most of its time on work for
+each record. Here one event is one batch, the next is not handed over until it has been settled, and
+anything fetched but not finished is fetched again.
+"""
+
+import asyncio
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from aiokafka.errors import ConsumerStoppedError
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP
+
+from memstream.stream.stage import Record
+
+POLL_SECONDS = 0.25
+
+
+@dataclass
+class Delivery:
+    """The value of each event that an agent receives."""
+
+    records: Sequence[Record]
+    caught_up: bool
+    state: str = "offered"  # then withdrawn, or taken and perhaps finished
+    settled: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class _Thread(driver.AIOKafkaConsumerThread):
+    def _create_worker_consumer(self, transport: Any) -> Any:
+        consumer = super()._create_worker_consumer(transport)
+        # While one fetch waits on idle partitions, a busy one cannot be fetched. Faust waits 1.5 s.
+        consumer._fetch_max_wait_ms = int(POLL_SECONDS * 1000)
+        return consumer
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """Faust's diagnostics mistake a quiet topic for a fault."""
+
+
+class BatchConsumer(driver.Consumer):
+    batch_size = 500
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._finished: dict[TP, int] = {}
+        self._unfinished: dict[TP, int] = {}
+
+    def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
+        return _Thread(self, loop=self.loop, beacon=self.beacon)
+
+    def finish(self, tp: TP, delivery: Delivery) -> None:
+        delivery.state = "finished"
+        self._finished[tp] = delivery.records[-1].offset + 1
+
+    def _filter_tps_with_pending_acks(self, topics: Any = None) -> Iterator[TP]:
+        return iter(list(self._finished))
+
+    def _new_offset(self, tp: TP) -> int | None:
+        self._acked.pop(tp, None)
+        self._acked_index.pop(tp, None)
+        return self._finished.pop(tp, None)
+
+    def _should_commit(self, tp: TP, offset: int) -> bool:
+        return True
+
+    async def _drain_messages(self, fetcher: Any) -> None:
+        try:
+            while not (self.should_stop or fetcher.should_stop):
+                await self._rewind()
+                generation = self.app.consumer_generation_id
+                for tp, records in (await self._fetch()).items():
+                    await self._hand_over(TP(*tp), records, generation)
+        except (asyncio.CancelledError, ConsumerStoppedError):
+            if not self.app.should_stop:
+                raise
+
+    async def _fetch(self) -> Mapping[TP, list[Record]]:
+        if not self.flow_active:
+            await self.wait(self.can_resume_flow.wait())
+        elif active := set(self._get_active_partitions()):
+            return await self._getmany(active_partitions=active, timeout=POLL_SECONDS)
+        else:
+            await asyncio.sleep(POLL_SECONDS / 5)
+        return {}
+
+    async def _rewind(self) -> None:
+        while self._unfinished and self.flow_active and not self.app.rebalancing:
+            tp, offset = self._unfinished.popitem()
+            if tp in self.assignment():
+                await self.seek(tp, max(offset, self._committed_offset.get(tp) or 0))
+
+    async def _hand_over(self, tp: TP, records: list[Record], generation: int) -> None:
+        def undisturbed() -> bool:
+            return bool(self.flow_active and self.app.consumer_generation_id == generation)
+
+        if not self.app.topics.acks_enabled_for(tp.topic):
+            # A changelog: table recovery wants single records, and seeks by itself after a rebalance.
+            for record in records:
+                if undisturbed():
+                    await self.callback(self._to_message(tp, record))
+            return
+        for start in range(0, len(records), self.batch_size):
+            part = records[start : start + self.batch_size]
+            delivery = Delivery(part, caught_up=part[-1].offset + 1 >= (self._highwater_of(tp) or 0))
+            if undisturbed() and not self.app.rebalancing and tp not in self._unfinished:
+                await self._deliver(tp, delivery)
+            if delivery.state != "finished":
+                self._unfinished[tp] = min(part[0].offset, self._unfinished.get(tp, part[0].offset))
+                return
+
+    def _highwater_of(self, tp: TP) -> int | None:
+        try:
+            return self.highwater(tp)
+        except AssertionError:  # aiokafka's way to say that the partition has just been revoked
+            return None
+
+    async def _deliver(self, tp: TP, delivery: Delivery) -> None:
+        async def offer() -> None:
+            message = self._to_message(tp, delivery.records[-1])
+            message.key, message.value = None, delivery  # type: ignore[assignment]
+            await self.callback(message)
+            await delivery.settled.wait()
+
+        waits = [asyncio.create_task(offer()), asyncio.create_task(self.suspend_flow.wait())]
+        try:
+            done, _ = await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for wait in waits:
+                wait.cancel()
+            if delivery.state == "offered":
+                delivery.state = "withdrawn"
+        for wait in done:
+            wait.result()
+        if delivery.state == "taken":
+            await delivery.settled.wait()
+
+
+class BatchTransport(driver.Transport):
+    Consumer = BatchConsumer

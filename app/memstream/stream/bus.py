@@ -1,0 +1,111 @@
+"""Publishing, and the partition that each kind of record belongs in."""
+
+import asyncio
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from aiokafka import AIOKafkaProducer
+from pydantic import BaseModel
+
+from memstream.core import ids
+from memstream.core.erasure import Erasure
+from memstream.core.findings import Finding
+from memstream.core.messages import Message, SessionClose
+from memstream.core.records import Job
+from memstream.settings import Settings
+from memstream.stream.connection import client_options, kafka_errors
+from memstream.stream.topics import MAX_BATCH_BYTES, Topic
+
+_DELIVERY_SECONDS = 30
+
+
+class Outgoing(NamedTuple):
+    topic: str
+    key: str | None
+    value: bytes | None  # None is a tombstone
+    partition: int | None = None
+
+
+def encode(record: BaseModel) -> bytes:
+    return record.__pydantic_serializer__.to_json(record)
+
+
+class Bus:
+    """One producer for a process. It connects when first used."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._producer: AIOKafkaProducer | None = None
+        self._connecting = asyncio.Lock()
+
+    async def connect(self) -> AIOKafkaProducer:
+        async with self._connecting:
+            if self._producer is None:
+                producer = AIOKafkaProducer(
+                    **client_options(self._settings),
+                    enable_idempotence=True,
+                    max_batch_size=512 << 10,
+                    max_request_size=MAX_BATCH_BYTES,
+                    request_timeout_ms=15_000,
+                )
+                try:
+                    with kafka_errors():
+                        await producer.start()
+                except BaseException:
+                    await producer.stop()
+                    raise
+                self._producer = producer
+            return self._producer
+
+    async def publish(self, records: Iterable[Outgoing], timeout: float = _DELIVERY_SECONDS) -> list[int]:
+        """Returns each record's offset once Kafka has them all. After Unavailable, some may still arrive."""
+        prefix = self._settings.topic_prefix
+        deliveries = []
+        with kafka_errors():
+            async with asyncio.timeout(timeout):
+                for topic, key, value, partition in records:
+                    producer = self._producer or await self.connect()
+                    encoded_key = None if key is None else key.encode()
+                    deliveries.append(await producer.send(prefix + topic, value, encoded_key, partition))
+                # Shielded, because cancelling a delivery's future does not stop the delivery.
+                return [(d.result() if d.done() else await asyncio.shield(d)).offset for d in deliveries]
+
+    async def close(self) -> None:
+        if producer := self._producer:
+            self._producer = None
+            # It would wait for ever to flush to a broker that is down.
+            await asyncio.wait([asyncio.create_task(producer.stop())], timeout=5)
+
+
+class Router:
+    """Partitions are always chosen here, because producers' partitioners disagree."""
+
+    def __init__(self, partitions: int) -> None:
+        self.partitions = partitions
+
+    def of_user(self, user_id: str) -> int:
+        return ids.partition_of(ids.user_key(user_id), self.partitions)
+
+    def of_session(self, session_key: str) -> int:
+        return ids.partition_of(session_key, self.partitions)
+
+    def journal(self, record: Message | SessionClose) -> Outgoing:
+        return Outgoing(Topic.JOURNAL, record.key, encode(record), self.of_session(record.session_key))
+
+    def finding(self, finding: Finding) -> Outgoing:
+        return Outgoing(Topic.FINDINGS, finding.key, encode(finding), self.of_user(finding.user_id))
+
+    def job(self, job: Job) -> Outgoing:
+        return Outgoing(Topic.JOBS, None, encode(job), self.of_user(job.new[0].user_id))
+
+    def marker_in_journal(self, erasure: Erasure) -> list[Outgoing]:
+        return [Outgoing(Topic.JOURNAL, erasure.key, encode(erasure), p) for p in range(self.partitions)]
+
+    def marker_in_findings(self, erasure: Erasure) -> Outgoing:
+        partition = ids.partition_of(erasure.user_key, self.partitions)
+        return Outgoing(Topic.FINDINGS, erasure.key, encode(erasure), partition)
+
+    def consolidation(self, user_id: str, record: BaseModel, session_key: str | None = None) -> Outgoing:
+        """A session's events stay in order, whichever of its members they name."""
+        partition = self.of_session(session_key) if session_key else self.of_user(user_id)
+        return Outgoing(Topic.CONSOLIDATIONS, user_id, encode(record), partition)

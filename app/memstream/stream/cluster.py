@@ -1,0 +1,196 @@
+"""Kafka seen from outside the stages: its topics, its offsets, and stretches of its logs."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping
+from contextlib import asynccontextmanager
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition, errors
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+
+from memstream.core.errors import Misconfigured, Unavailable
+from memstream.settings import Settings
+from memstream.stream.connection import client_options, kafka_errors
+from memstream.stream.topics import (
+    DEFAULT_PARTITIONS,
+    STAGE_SOURCES,
+    Topic,
+    client_id_of,
+    group_of,
+    topic_specs,
+)
+
+log = logging.getLogger(__name__)
+
+Offsets = dict[tuple[Topic, int], int]
+_SET_ON_THE_TOPIC = 1  # Kafka's code for a config's source
+
+
+class Cluster:
+    def __init__(self, settings: Settings, admin: AIOKafkaAdminClient, consumer: AIOKafkaConsumer) -> None:
+        self._settings, self._admin, self._consumer = settings, admin, consumer
+        self._prefix = settings.topic_prefix
+        self._counts: dict[Topic, int] = {}
+
+    async def partition_counts(self) -> dict[Topic, int]:
+        """Of the topics that exist."""
+        with kafka_errors():
+            described = {
+                topic["topic"]: len(topic["partitions"]) for topic in await self._admin.describe_topics()
+            }
+        self._counts = {t: count for t in Topic if (count := described.get(self._prefix + t))}
+        return self._counts
+
+    async def partitions(self) -> int:
+        """The count that all co-partitioned topics share."""
+        counts = await self.partition_counts()
+        if missing := [topic for topic in Topic if topic not in counts]:
+            raise Unavailable(f"the topic {self._prefix}{missing[0]} does not exist yet: start a worker")
+        wanted = self._settings.partitions or counts[Topic.JOURNAL]
+        for topic, spec in topic_specs().items():
+            if spec.partitions == "fixed" and counts[topic] != wanted:
+                raise Misconfigured(
+                    f"{self._prefix}{topic} has {counts[topic]} partitions, and {wanted} are expected. "
+                    "The count is fixed when the topics are created: unset MEMSTREAM_PARTITIONS, "
+                    "or move users to a new topic prefix with export and import"
+                )
+        return wanted
+
+    async def create_topics(self) -> int:
+        """Creates what is missing, brings settings into line, and returns the partition count."""
+        counts = await self.partition_counts()
+        wanted = counts.get(Topic.JOURNAL) or self._settings.partitions or DEFAULT_PARTITIONS
+        new = [
+            NewTopic(
+                self._prefix + topic,
+                1 if spec.partitions == "one" else wanted,
+                self._settings.replication_factor,
+                topic_configs=spec.config(self._settings),
+            )
+            for topic, spec in topic_specs().items()
+            if topic not in counts
+        ]
+        with kafka_errors():
+            for name, code, reason in (await self._admin.create_topics(new)).topic_errors if new else ():
+                if code not in (0, errors.TopicAlreadyExistsError.errno):
+                    raise errors.for_code(code)(f"cannot create {name}: {reason}")
+            await self._align_configs(counts)
+        for _ in range(100):
+            if len(await self.partition_counts()) == len(Topic):
+                break
+            await asyncio.sleep(0.05)
+        return await self.partitions()
+
+    async def _align_configs(self, topics: Iterable[Topic]) -> None:
+        wanted = {self._prefix + topic: topic_specs()[topic].config(self._settings) for topic in topics}
+        resources = [ConfigResource(ConfigResourceType.TOPIC, name) for name in wanted]
+        changes = []
+        for response in await self._admin.describe_configs(resources) if resources else ():
+            for code, _, _, name, entries in response.resources:
+                actual = {entry[0]: entry[1] for entry in entries}
+                if code == 0 and not wanted[name].items() <= actual.items():
+                    # This request replaces all of a topic's settings, so the operator's are sent too.
+                    kept = {entry[0]: entry[1] for entry in entries if entry[3] == _SET_ON_THE_TOPIC}
+                    changes.append(ConfigResource(ConfigResourceType.TOPIC, name, kept | wanted[name]))
+        for response in await self._admin.alter_configs(changes) if changes else ():
+            for code, reason, _, name in response.resources:
+                if code:
+                    raise Misconfigured(f"{name} needs the settings {wanted[name]}, and Kafka says: {reason}")
+
+    async def _places(self, topics: Iterable[Topic]) -> dict[TopicPartition, tuple[Topic, int]]:
+        counts = self._counts if len(self._counts) == len(Topic) else await self.partition_counts()
+        return {
+            TopicPartition(self._prefix + topic, partition): (topic, partition)
+            for topic in topics
+            for partition in range(counts.get(topic, 0))
+        }
+
+    async def ends(self, *topics: Topic) -> Offsets:
+        places = await self._places(topics)
+        with kafka_errors():
+            return {places[at]: end for at, end in (await self._consumer.end_offsets(list(places))).items()}
+
+    async def starts(self, *topics: Topic) -> Offsets:
+        places = await self._places(topics)
+        with kafka_errors():
+            return {places[at]: n for at, n in (await self._consumer.beginning_offsets(list(places))).items()}
+
+    async def committed(self, stage: str) -> Offsets:
+        """The next offset that a stage has not finished, in each partition that it reads."""
+        places = await self._places(STAGE_SOURCES[stage])
+        group = group_of(stage, self._settings)
+        with kafka_errors():
+            found = await self._admin.list_consumer_group_offsets(group, partitions=list(places))
+        return {place: max(0, found[at].offset) if at in found else 0 for at, place in places.items()}
+
+    async def lag(self) -> dict[str, int]:
+        topics = {topic for sources in STAGE_SOURCES.values() for topic in sources}
+        committed = await asyncio.gather(*map(self.committed, STAGE_SOURCES))
+        starts, ends = await self.starts(*topics), await self.ends(*topics)
+        return {
+            stage: sum(max(0, ends[place] - max(offset, starts[place])) for place, offset in offsets.items())
+            for stage, offsets in zip(STAGE_SOURCES, committed, strict=True)
+        }
+
+    async def running_stages(self, pids: Collection[int] | None = None) -> set[str]:
+        """The stages that have a worker at work. `pids` rules out killed ones that Kafka still counts."""
+
+        async def is_running(stage: str) -> bool:
+            with kafka_errors():
+                (response,) = await self._admin.describe_consumer_groups([group_of(stage, self._settings)])
+            _, _, state, _, _, members, *_ = response.groups[0]
+            client_ids = {member[1] for member in members}
+            ours = pids is None or any(client_id_of(stage, pid) in client_ids for pid in pids)
+            return bool(state == "Stable" and ours)
+
+        running = await asyncio.gather(*map(is_running, STAGE_SOURCES))
+        return {stage for stage, up in zip(STAGE_SOURCES, running, strict=True) if up}
+
+    async def read(
+        self, topic: Topic, spans: Mapping[int, tuple[int, int]]
+    ) -> AsyncIterator[tuple[int, list[ConsumerRecord[bytes, bytes]]]]:
+        """Batches of each partition's records, from the start of its span up to its end."""
+        async with open_consumer(self._settings) as consumer:
+            for partition, (start, end) in spans.items():
+                if start >= end:
+                    continue
+                at = TopicPartition(self._prefix + topic, partition)
+                consumer.assign([at])
+                consumer.seek(at, start)
+                silent_polls = 0
+                while start < end:
+                    with kafka_errors():
+                        fetched = (await consumer.getmany(timeout_ms=1000, max_records=1000)).get(at, [])
+                        reached = await asyncio.wait_for(consumer.position(at), 30)
+                    if (silent_polls := silent_polls + 1 if reached == start else 0) > 30:
+                        raise Unavailable(f"Kafka is unavailable: {at.topic} gave nothing for 30 seconds")
+                    start = reached
+                    if records := [record for record in fetched if record.offset < end]:
+                        yield partition, records
+
+
+@asynccontextmanager
+async def open_consumer(settings: Settings, **options: Any) -> AsyncIterator[AIOKafkaConsumer]:
+    """A consumer outside any group."""
+    defaults = {"auto_offset_reset": "earliest", "request_timeout_ms": 10_000, "fetch_max_wait_ms": 100}
+    consumer = AIOKafkaConsumer(**client_options(settings), enable_auto_commit=False, **defaults | options)
+    try:
+        with kafka_errors():
+            await consumer.start()
+        yield consumer
+    finally:
+        await consumer.stop()
+
+
+@asynccontextmanager
+async def open_cluster(settings: Settings) -> AsyncIterator[Cluster]:
+    admin = AIOKafkaAdminClient(**client_options(settings), request_timeout_ms=10_000)
+    try:
+        with kafka_errors():
+            await admin.start()
+        async with open_consumer(settings) as consumer:
+            yield Cluster(settings, admin, consumer)
+    finally:
+        await admin.close()

@@ -1,0 +1,1 @@
+"""What the consolidate stage does for each kind of event."""

@@ -1,0 +1,109 @@
+"""Daily and weekly consolidation: announcing who is due, and running one user's."""
+
+from datetime import UTC, datetime
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from croniter import croniter
+
+from memstream.core import ids
+from memstream.core.errors import Refused
+from memstream.core.findings import Finding, Note
+from memstream.core.folding import dump_notes
+from memstream.core.objects import Episode
+from memstream.core.records import RunDue
+from memstream.models.reflection import History, RunNote
+from memstream.store.database import Reader
+from memstream.store.erasures import markers_for
+from memstream.store.findings import current_findings
+from memstream.store.objects import read_directory
+from memstream.stream.bus import Bus, Router
+from memstream.stream.consolidation.workbench import Workbench
+from memstream.stream.stage import Runtime
+
+RunType = Literal["daily", "weekly"]
+_BEGINNING = datetime.fromtimestamp(0, UTC)
+# A summary may be projected a while after its sources were read, and must not fall between two runs.
+_OVERLAP_MILLISECONDS = 3_600_000
+
+
+def _milliseconds(at: datetime) -> int:
+    return int(at.timestamp() * 1000)
+
+
+async def announce(
+    reader: Reader, bus: Bus, router: Router, due: RunDue, since: datetime = _BEGINNING
+) -> int:
+    """Publishes `due` for each user who ended a session in the period. Idle users cost nothing."""
+    rows = await reader.run(
+        "users_with_episodes",
+        since=_milliseconds(since) - _OVERLAP_MILLISECONDS,
+        until=_milliseconds(due.until),
+    )
+    for start in range(0, len(rows), 1000):
+        users = [row.user_id for row in rows[start : start + 1000]]
+        await bus.publish(
+            router.consolidation(user, due.model_copy(update={"user_id": user})) for user in users
+        )
+    return len(rows)
+
+
+async def announce_due_runs(runtime: Runtime) -> None:
+    """After downtime, the latest period's run takes in all that the missed ones would have."""
+    settings = runtime.settings
+    now = datetime.now(ZoneInfo(settings.schedule_time_zone))
+    schedules: dict[RunType, str] = {"daily": settings.daily_at, "weekly": settings.weekly_at}
+    for run_type, expression in schedules.items():
+        until: datetime = croniter(expression, now).get_prev(datetime)
+        async with runtime.database.transaction() as connection:
+            await connection.run("lock_for_transaction", lock=f"{runtime.database.schemas.control} schedule")
+            rows = await connection.run("announced_until", type=run_type)
+            since = rows[0].announced_until if rows else _BEGINNING
+            if since < until:
+                due = RunDue(type=run_type, user_id="", period=until.strftime("%Y-%m-%dT%H:%M"), until=until)
+                await announce(connection, runtime.bus, runtime.router, due, since)
+                await connection.run("record_announcement", type=run_type, until=until)
+
+
+async def consolidate_period(bench: Workbench, due: RunDue) -> None:
+    database, user_id = bench.runtime.database, due.user_id
+    name = ids.digest(user_id, due.type, due.period)
+    await bench.catch_up(user_id)
+    if await current_findings(database, [f"run/{name}"]):
+        return
+    episodes = await database.run("episodes_for_run", user_key=ids.user_key(user_id), type=due.type)
+    uncovered = {row.session_key for row in episodes if not row.covered}
+    settings = (await read_directory(database, [user_id])).settings(user_id)
+    if not uncovered or not settings.memory_enabled:
+        return
+    objects, embedder = await bench.objects_of(user_id)
+    new = [stored for stored, _ in objects if isinstance(stored, Episode) and stored.id in uncovered]
+    history = History(user_id, due.period, due.until, new, objects, settings.time_zone)
+    era = (await markers_for(database, [user_id])).era(user_id)
+
+    def finding(finder: str, notes: list[Note], derived_from: set[str]) -> Finding:
+        return Finding(
+            key=f"{finder}/{name}/{era}",
+            user_id=user_id,
+            finder=finder,
+            source=f"{finder}/{name}",
+            version=max(row.version for row in episodes),
+            at=due.until,
+            arrived_at=max(row.arrived_at for row in episodes),
+            derived_from=sorted(derived_from),
+            notes=dump_notes(notes),
+        )
+
+    reflector = bench.reflector(embedder)
+    run = RunNote(run_type=due.type, period=due.period, status="completed")
+    findings = []
+    try:
+        outcome = await (reflector.daily if due.type == "daily" else reflector.weekly)(history)
+    except Refused as cause:
+        # Nothing else is logged, so the next run meets the same episodes.
+        run.status, run.error = "failed", str(cause)
+    else:
+        run.events_processed = outcome.events_processed
+        findings.append(finding(due.type, outcome.notes, uncovered | set(outcome.derived_from)))
+    findings.append(finding("run", [run], set()))
+    await bench.log(user_id, [bench.runtime.router.finding(each) for each in findings])

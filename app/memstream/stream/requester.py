@@ -1,0 +1,82 @@
+"""Asks for recall over the request and reply topics, as any Kafka client can."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import orjson
+from aiokafka import AIOKafkaConsumer, TopicPartition
+
+from memstream.core.errors import Unavailable
+from memstream.core.recall import Context, RecallRequest
+from memstream.settings import Settings
+from memstream.stream.bus import Bus, Outgoing
+from memstream.stream.cluster import open_consumer
+from memstream.stream.connection import kafka_errors
+from memstream.stream.topics import Topic
+
+
+class Requester:
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._waiting: dict[bytes, asyncio.Future[bytes]] = {}
+
+    async def recall(self, request: RecallRequest, timeout: float) -> Context:
+        """Raises Unavailable when no reply comes in time."""
+        name = uuid.uuid4().hex
+        reply = self._waiting[name.encode()] = asyncio.get_running_loop().create_future()
+        fields = request.model_dump(mode="json", exclude_defaults=True)
+        # A second's grace for clocks that disagree.
+        fields |= {"correlation_id": name, "expires_at": time.time() + timeout + 1}
+        try:
+            async with asyncio.timeout(timeout):
+                # By user, so that one worker keeps each user's index in memory.
+                await self._bus.publish(
+                    [Outgoing(Topic.RECALL_REQUESTS, request.user_id, orjson.dumps(fields))]
+                )
+                context = Context.model_validate_json(await reply)
+        except TimeoutError:
+            raise Unavailable(f"no recall worker replied within {timeout:g} seconds") from None
+        finally:
+            del self._waiting[name.encode()]
+        context.correlation_id = request.correlation_id
+        return context
+
+    async def listen(self, consumer: AIOKafkaConsumer) -> None:
+        async for record in consumer:
+            if (reply := self._waiting.get(record.key)) and not reply.done():
+                reply.set_result(record.value)
+
+
+@asynccontextmanager
+async def following(
+    settings: Settings, topic: Topic, *, from_start: bool = False
+) -> AsyncIterator[AIOKafkaConsumer]:
+    """A consumer of every partition, already in place: nothing published from now on is missed."""
+    name = settings.topic_prefix + topic
+    async with open_consumer(settings, fetch_max_wait_ms=500) as consumer:
+        with kafka_errors():
+            metadata = await consumer._client.fetch_all_metadata()
+            places = [
+                TopicPartition(name, partition) for partition in metadata.partitions_for_topic(name) or ()
+            ]
+            if not places:
+                raise Unavailable(f"the topic {name} does not exist yet: start a worker")
+            consumer.assign(places)
+            if not from_start:
+                for place, end in (await consumer.end_offsets(places)).items():
+                    consumer.seek(place, end)
+        yield consumer
+
+
+@asynccontextmanager
+async def open_requester(settings: Settings, bus: Bus) -> AsyncIterator[Requester]:
+    async with following(settings, Topic.RECALL_REPLIES) as consumer:
+        requester = Requester(bus)
+        listening = asyncio.create_task(requester.listen(consumer))
+        try:
+            yield requester
+        finally:
+            listening.cancel()

@@ -1,0 +1,68 @@
+"""Gives passages and objects their vectors: at once if the embedder answers, and later if it does not."""
+
+import logging
+from collections.abc import Collection, Iterable, Mapping
+
+from memstream.core.errors import Unavailable
+from memstream.core.messages import Message
+from memstream.core.search import split_passages, terms
+from memstream.models.embedder import Embedder, Vector
+from memstream.models.embedding import Embedders
+from memstream.store import journal, objects
+from memstream.store.database import Database
+from memstream.store.generations import read_generation, writing
+from memstream.store.journal import Passage
+
+log = logging.getLogger(__name__)
+
+KnownVectors = Mapping[tuple[str, int, int], Vector | None]  # by journal key, start and end
+_BACKFILL_BATCH = 256
+
+
+def cut(messages: Iterable[Message], known: KnownVectors | None = None) -> dict[str, list[Passage]]:
+    """Each message's passages, by its journal key."""
+    passages: dict[str, list[Passage]] = {}
+    for message in messages:
+        found = passages[message.key] = []
+        for start, end, text in split_passages(message.content, message.speaker):
+            vector = known.get((message.key, start, end)) if known else None
+            found.append(Passage(start, end, terms(message.content[start:end]), text, vector, vector is None))
+    return passages
+
+
+async def embed(passages: Mapping[str, list[Passage]], embedder: Embedder) -> None:
+    awaiting = [passage for found in passages.values() for passage in found if passage.awaits_vector]
+    vectors = await embedder.embed_texts([passage.text for passage in awaiting]) if awaiting else []
+    for passage, vector in zip(awaiting, vectors, strict=True):
+        passage.vector, passage.awaits_vector = vector, False
+    if broken := sum(vector is None for vector in vectors):
+        log.warning("some texts break the embedder, and are found by keyword only", extra={"count": broken})
+
+
+def require_embedder(used: str, current: str) -> None:
+    if used != current:
+        raise Unavailable("a replay has just changed the embedder")
+
+
+async def backfill_messages(database: Database, embedders: Embedders, partitions: Collection[int]) -> None:
+    while rows := await database.run(
+        "messages_awaiting_vectors", partitions=list(partitions), limit=_BACKFILL_BATCH
+    ):
+        name = (await read_generation(database)).embedder
+        passages = cut(Message.model_validate_json(row.body) for row in rows)
+        await embed(passages, embedders.named(name))
+        async with writing(database, "journal") as write:
+            require_embedder(name, write.embedder)
+            await journal.fill_vectors(write, passages)
+
+
+async def backfill_objects(
+    database: Database, embedders: Embedders, users: Collection[str] | None = None
+) -> None:
+    user_ids = None if users is None else list(users)
+    while rows := await database.run("objects_awaiting_vectors", user_ids=user_ids, limit=_BACKFILL_BATCH):
+        name = (await read_generation(database)).embedder
+        vectors = await embedders.named(name).embed_texts([row.search_text for row in rows])
+        async with writing(database, "findings") as write:
+            require_embedder(name, write.embedder)
+            await objects.fill_vectors(write.connection, rows, vectors)

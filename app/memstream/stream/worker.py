@@ -1,0 +1,101 @@
+"""Runs some stages in one process, until it is told to stop."""
+
+import asyncio
+import gc
+import logging
+import signal
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
+from typing import TypeVar
+
+from memstream.core.errors import Unavailable
+from memstream.models.embedding import Embedders
+from memstream.models.language import LanguageModel
+from memstream.models.providers import build_language_model
+from memstream.settings import Settings
+from memstream.store.database import database_for
+from memstream.stream.adapter import StageApp, stop_process
+from memstream.stream.bus import Bus, Router
+from memstream.stream.cluster import open_cluster
+from memstream.stream.preparation import prepare
+from memstream.stream.stage import Runtime, Stage
+from memstream.stream.stages.consolidate import Consolidate
+from memstream.stream.stages.extract import Extract
+from memstream.stream.stages.index import Index
+from memstream.stream.stages.intake import Intake
+from memstream.stream.stages.project import Project
+from memstream.stream.stages.recall import Recall
+from memstream.stream.stages.sessions import Sessions
+from memstream.stream.stages.signals import Signals
+
+log = logging.getLogger(__name__)
+
+ResultT = TypeVar("ResultT")
+
+STAGES: dict[str, type[Stage]] = {
+    stage.name: stage for stage in (Intake, Index, Signals, Sessions, Extract, Consolidate, Project, Recall)
+}
+_SHUTDOWN_SECONDS = 25
+
+
+async def _once_available(attempt: Callable[[], Awaitable[ResultT]]) -> ResultT:
+    while True:
+        try:
+            return await attempt()
+        except Unavailable as error:
+            log.warning("waiting to start", extra={"cause": str(error)})
+            await asyncio.sleep(1)
+
+
+async def _checked_model(settings: Settings) -> LanguageModel | None:
+    """A wrong key or name stops the start. An outage does not: it only delays extraction."""
+    model = build_language_model(settings)
+    try:
+        if model:
+            await model.check()
+    except Unavailable as error:
+        log.warning("the language model is down", extra={"cause": str(error)})
+    return model
+
+
+async def run_worker(settings: Settings, names: Sequence[str]) -> None:
+    async with AsyncExitStack() as stack:
+        database = await stack.enter_async_context(database_for(settings))
+        embedders, bus = Embedders(settings), Bus(settings)
+        stack.push_async_callback(embedders.close)
+        stack.push_async_callback(bus.close)
+        model = await _checked_model(settings) if {"extract", "consolidate"} & set(names) else None
+        if model:
+            stack.push_async_callback(model.close)
+
+        async def get_ready() -> int:
+            async with open_cluster(settings) as cluster:
+                await bus.connect()
+                return await prepare(settings, cluster, database, embedders)
+
+        runtime = Runtime(settings, bus, Router(await _once_available(get_ready)), database, embedders, model)
+        await _run_stages([StageApp(STAGES[name](runtime)) for name in names])
+
+
+async def _run_stages(apps: Sequence[StageApp]) -> None:
+    loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+
+    def stop() -> None:
+        stopping.set()
+        late = Unavailable("the batch in hand did not finish in time, and will be delivered again")
+        loop.call_later(_SHUTDOWN_SECONDS, stop_process, "worker", late)
+
+    async def run(app: StageApp) -> None:
+        try:
+            await _once_available(app.prepare)
+            async with app.running():
+                log.info("running", extra={"stage": app.stage.name})
+                await stopping.wait()
+        except Exception as error:  # noqa: BLE001
+            stop_process(app.stage.name, error)
+
+    for signal_number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(signal_number, stop)
+    # What was imported lives for ever, and walking it would make each collection a visible pause.
+    gc.freeze()
+    await asyncio.gather(*map(run, apps))

@@ -1,0 +1,126 @@
+-- name: configure_connection
+-- Every query here has an index made for it. A plan prepared while a table was empty must still use it.
+SELECT set_config('search_path', %(schemas)s || ',' || current_setting('search_path'), false)
+    || set_config('jit', 'off', false)
+    || set_config('enable_seqscan', 'off', false)
+    || set_config('random_page_cost', '1.1', false)
+    || set_config('max_parallel_workers_per_gather', '0', false)
+    || set_config('TimeZone', 'UTC', false) AS settings;
+
+-- name: lock_for_transaction
+SELECT pg_advisory_xact_lock(hashtextextended(%(lock)s, 0));
+
+-- name: share_lock_for_transaction
+SELECT pg_advisory_xact_lock_shared(hashtextextended(%(lock)s, 0));
+
+-- name: try_lock_for_transaction
+SELECT pg_try_advisory_xact_lock(hashtextextended(%(lock)s, 0)) AS taken;
+
+-- name: lock
+SELECT pg_advisory_lock(hashtextextended(%(lock)s, 0));
+
+-- name: create_vector_extension
+CREATE EXTENSION IF NOT EXISTS vector;
+
+-- name: create_schema
+CREATE SCHEMA IF NOT EXISTS {schema};
+CREATE TABLE IF NOT EXISTS {schema}.migrations (name text PRIMARY KEY, at timestamptz NOT NULL DEFAULT now());
+
+-- name: enter_schema
+SELECT set_config('search_path', %(schema)s || ',' || current_setting('search_path'), true);
+
+-- name: applied_migrations
+SELECT name FROM migrations;
+
+-- name: record_migration
+INSERT INTO migrations (name) VALUES (%(migration)s);
+
+-- name: drop_schema
+DROP SCHEMA IF EXISTS {schema} CASCADE;
+
+-- name: rename_schema
+ALTER SCHEMA {schema} RENAME TO {renamed};
+
+-- name: existing_schemas
+SELECT nspname AS name FROM pg_namespace WHERE nspname = ANY(%(schemas)s);
+
+-- name: begin_generation
+INSERT INTO generation (embedder, complete) VALUES (%(embedder)s, %(complete)s) ON CONFLICT DO NOTHING;
+
+-- name: generation
+SELECT id::text, embedder, complete FROM generation;
+
+-- name: mark_incomplete
+UPDATE generation SET complete = false WHERE id::text = %(id)s;
+
+-- name: generation_and_progress
+SELECT id::text, embedder, complete,
+       coalesce((SELECT next_offset FROM progress WHERE log = %(log)s AND partition = %(partition)s), 0)
+           AS next_offset
+FROM generation;
+
+-- name: progress
+SELECT log, partition, next_offset FROM progress;
+
+-- name: advance
+INSERT INTO progress (log, partition, next_offset) VALUES (%(log)s, %(partition)s, %(next_offset)s)
+ON CONFLICT (log, partition) DO UPDATE SET next_offset = greatest(progress.next_offset, excluded.next_offset);
+
+-- name: begin_epoch
+INSERT INTO installation DEFAULT VALUES ON CONFLICT (singleton) DO UPDATE SET epoch = excluded.epoch;
+DELETE FROM updates;
+DELETE FROM feeds;
+
+-- name: settle_partitions
+UPDATE installation SET partitions = coalesce(partitions, %(partitions)s) RETURNING partitions;
+
+-- name: revise
+-- The row lock orders writers, so an owner's revisions become visible in rising order.
+INSERT INTO revisions AS known (kind, owner, members, revision, rewritten)
+SELECT %(kind)s, owner, members, number, number
+FROM (SELECT *, nextval('revision_numbers') AS number
+      FROM json_to_recordset(%(owners)s::json) AS given (owner text, members text[]) ORDER BY owner) AS numbered
+ON CONFLICT (kind, owner) DO UPDATE SET (revision, rewritten) = (
+    SELECT number, CASE WHEN known.owner = ANY(%(rewritten)s::text[]) THEN number ELSE known.rewritten END
+    FROM (SELECT nextval('revision_numbers') AS number WHERE known.owner IS NOT NULL) AS fresh
+)
+RETURNING owner, revision;
+
+-- name: copy_object_vectors
+UPDATE objects SET embedding = live.embedding, awaits_vector = false
+FROM {live}.objects AS live
+WHERE objects.awaits_vector AND live.embedding IS NOT NULL
+  AND (live.user_id, live.type, live.id, live.search_text)
+    = (objects.user_id, objects.type, objects.id, objects.search_text);
+
+-- name: differing_objects
+SELECT type, user_id, id, live.body::text AS live, rebuilt.body::text AS rebuilt
+FROM {live}.objects AS live FULL JOIN objects AS rebuilt USING (user_id, type, id)
+WHERE live.body IS DISTINCT FROM rebuilt.body
+ORDER BY user_id, type, id;
+
+-- name: differing_records
+SELECT 'message' AS type, key, live.body::text AS live, rebuilt.body::text AS rebuilt
+FROM {live}.journal AS live FULL JOIN journal AS rebuilt USING (key)
+WHERE live.body::text IS DISTINCT FROM rebuilt.body::text
+UNION ALL
+SELECT 'finding', key, live.body::text, rebuilt.body::text
+FROM {live}.findings AS live FULL JOIN findings AS rebuilt USING (key)
+WHERE live.body IS DISTINCT FROM rebuilt.body
+UNION ALL
+SELECT 'passage', key, to_json(live)::text, to_json(rebuilt)::text
+FROM (SELECT key, number, first_character, end_character, terms FROM {live}.passages) AS live
+FULL JOIN (SELECT key, number, first_character, end_character, terms FROM passages) AS rebuilt USING (key, number)
+WHERE live IS DISTINCT FROM rebuilt;
+
+-- name: analyze_generation
+ANALYZE journal, passages, findings, objects, revisions;
+
+-- name: unlock
+SELECT pg_advisory_unlock(hashtextextended(%(lock)s, 0));
+
+-- name: read_one_instant
+SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;
+
+-- name: versions
+SELECT current_setting('server_version') AS postgres, extversion AS pgvector FROM pg_extension WHERE extname = 'vector';
