@@ -28,11 +28,15 @@ def read(llm, *new, **fields):
     return asyncio.run(run())
 
 
-def test_a_real_ollama_answers_in_the_schema(monkeypatch):
+def test_a_real_ollama_answers_in_the_schema_on_both_of_its_routes(monkeypatch):
     with running_ollama(TINY) as server:
         monkeypatch.setenv("OLLAMA_HOST", server.host)
-        assert "sesame" in [claim.value for claim in claims(read(TINY, "I'm allergic to sesame"))]
-        assert REGISTRY.get_sample_value("memstream_model_calls_total", {"model": TINY, "outcome": "ok"}) == 1
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.host}/v1")
+        monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+        for llm in (TINY, TINY.lower().replace("ollama:", "openai:")):
+            assert "sesame" in [claim.value for claim in claims(read(llm, "I'm allergic to sesame"))]
+            calls = REGISTRY.get_sample_value("memstream_model_calls_total", {"model": llm, "outcome": "ok"})
+            assert calls == 1
         with pytest.raises(Misconfigured, match="ollama pull absent"):
             read("ollama:absent", "I like tea")
 

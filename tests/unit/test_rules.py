@@ -65,6 +65,8 @@ def test_explicit_statements_are_read(text):
         "Assistant: I prefer night trains",
         "I love your idea",
         "I like that",
+        "I love the colours",
+        "I get odd numbers, like 7 and 9",
         "I have a question",
         "I'm a bit lost",
         "I'm in trouble this week",
@@ -119,6 +121,12 @@ def test_a_retraction_names_the_known_memory(known, text):
     [claim] = claims(read(text, known=[stored(known)]))
     assert claim.retracts
     assert claim.memory_id("ana") == stored(known).id
+
+
+@pytest.mark.parametrize("text", ["Niamh is pronounced Neev", "It's spelled Niamh, not Neev"])
+def test_a_spelling_or_pronunciation_gives_vocabulary(text):
+    [term] = claims(read(text))
+    assert (term.kind, term.value, term.aliases) == ("vocabulary", "Niamh", ["Neev"])
 
 
 def test_dates_are_the_messages_own():

@@ -4,7 +4,8 @@ import re
 
 _FILLER = re.compile(
     r"""hi|hello|hey|hiya|yo|there|good|morning|afternoon|evening|night|bye|goodbye|see|you|later|soon
-    |thanks?|thx|ta|cheers|ok|okay|k|h+m+|u+[hm]+|a+h+|o+h+|oops|wow|cool|nice|great|awesome|perfect|lol|lmao
+    |thanks?|thx|ta|cheers|ok|okay|k
+    |h+m+|u+[hm]+|a+h+|o+h+|oops|wow|cool|nice|great|awesome|perfect|lol|lmao
     |(?:ha|he)+h?|brb|please|sorry|welcome|so|much|very|a|lot|that|that's|it|is|was|sounds?|makes|sense|got
     |i|am|fine|well|too|and
     |maybe|perhaps|dunno|whatever|never|mind|interesting|alright|go|on|continue|again|all|for|now|the|help""",
@@ -18,26 +19,42 @@ _HEDGE = re.compile(
 # About the conversation, the task in hand or the passing moment.
 _PASSING = re.compile(
     r"""(?:i|we)[ ](?:(?:really|just|also|still|totally|do|completely|only|already|honestly)[ ])*(?:
-        (?:see|agree|disagree|understand|know|guess|bet|mean|meant|forgot|appreciate|apologi[sz]e|hear|wonder
+        (?:see|can[ ](?:see|imagine|tell|understand)|thought|heard|read[ ]that|was[ ](?:just[ ])?about[ ]to
+          |agree|disagree|understand|know|guess|bet|mean|meant|forgot|appreciate|apologi[sz]e|hear|wonder
           |get[ ](?:it|that|you)|got[ ](?:it|that|this)|think[ ](?:so|not|you|that|it|this|there)
-          |hope(?![ ]to)|suppose|feel[ ](?:you|that|the[ ]same)|tried|asked|said|need[ ](?:help|you|to|some|an?|more|the|this))\b
-      | (?:do|did|can)[ ]not[ ](?:know|understand|get|follow|see|think|care|mind|remember|find|decide
+          |hope(?![ ]to)|suppose|feel[ ](?:you|that|the[ ]same)|tried|asked|said
+          |need[ ](?:help|you|to|some|an?|more|the|this))\b
+      | (?:do|did|can)[ ]not[ ](?:know|understand|get|follow|see|think|care|mind|expect|catch|hear
+          |realise|realize|notice|remember|find|decide
           |believe|mean|figure|tell|wait)\b
       | (?:want|wanted|would[ ](?:like|love))[ ](?:you|to[ ](?:know|ask|see|understand|check|say|hear|talk))\b
       | (?:have|had|got)[ ](?:an?|another|one|no|some|two)[ ](?:\w+[ ])?(?:questions?|idea|clue|problem
           |issue|bug|error|request|doubt|thought|minute|second|feeling)\b
       | (?:have|got)[ ]to[ ](?:go|run|leave)$ | (?:get|keep[ ]getting|got)[ ](?:an?|the|this)[ ].{0,20}error
-      | will[ ](?:be[ ](?:right[ ])?back|try|check|think|have[ ]a[ ]look|take[ ]a[ ]look
+      | will[ ](?:be[ ](?:right[ ])?back|try|check|think|take|go[ ]with|have[ ]a[ ]look|take[ ]a[ ]look
           |let[ ]you|give|do|get[ ]back)\b
       | (?:am|was|are|feel)[ ](?:(?:not|so|very|really|just|a[ ]bit|pretty|doing|feeling|still|all)[ ])*(?:
           (?:fine|good|great|well|ok|okay|alright|back|here|done|ready|off|set|bored|tired|lost|stuck)
           (?:$|,|[ ](?:thanks?|today|now|too|for[ ]now))
         | (?:sure|sorry|glad|confused|curious|wondering|asking|kidding|joking|checking|testing|thinking|saying
-          |looking[ ]for|trying[ ]to|getting[ ](?:an?|the|this)|seeing|listening$|happy[ ]to)\b)
+          |late|having[ ](?:trouble|an?[ ](?:problem|issue))|going[ ]to[ ](?:bed|sleep)|looking[ ]for
+          |trying[ ]to|getting[ ](?:an?|the|this)|seeing|listening$|happy[ ]to)\b)
+      | (?:would|could|might|should)[ ](?!(?:really[ ])?(?:like|love)[ ]|not[ ]live)
+      | (?:owe|thank|told)[ ]you
+      | (?:want|need|would[ ]like)[ ](?:an?|the|some)[ ](?:\w+[ ])?(?:list|summary|example|answer|explanation
+          |table|word|recipe|idea|advice|tip|suggestion|version|help|poem|story|function|script)s?\b
+      | (?:pressed|clicked|typed|pasted|misread|misunderstood|missed[ ](?:that|it)|needed$|take[ ](?:it|that))
+      | (?:like|love|prefer)[ ]the[ ](?:first|second|third|last|other|new)\b
       | (?:like|love|hate|enjoy|prefer)[ ](?:(?:it|that|this|them|those)(?:[ ](?:too|one|idea|answer))?$
           |(?:you|your|how|the[ ](?:way|idea|sound))\b)
     )""",
     re.VERBOSE | re.IGNORECASE,
+)
+_IDIOM = re.compile(
+    r"\b(?:oh my|my (?:bad|mistake|pleasure|apologies|goodness|god|gosh|point|question|guess|turn"
+    r"|last message|code|script|function|query|program|tests?|build|prompt)|(?:to|for|by|with|got|let"
+    r"|excuse|trust|beats|tell|give|show|help) (?:me|us)|were i|had i)\b",
+    re.IGNORECASE,
 )
 _REQUEST = re.compile(
     r"(?:(?:please|now|just|ok|okay|also|and|then),? )*(?:write|tell|give|show|explain|list|make|help|find"
@@ -56,6 +73,7 @@ _ENGLISH = re.compile(
     r"|an?|too|very|good|more|one|will|can|from|by|but)\b",
     re.IGNORECASE,
 )
+_OWNED = re.compile(r"\b(?:my|our) ", re.IGNORECASE)
 _CLAUSE = re.compile(r"[,;:]| (?:but|because|since|and)(?= )", re.IGNORECASE)
 
 
@@ -69,7 +87,7 @@ def is_hedge(text: str) -> bool:
 
 
 def is_passing(sentence: str) -> bool:
-    return bool(_PASSING.match(sentence))
+    return bool(_PASSING.match(sentence)) and not _OWNED.search(_IDIOM.sub("", sentence))
 
 
 def is_personal(sentence: str) -> bool:
@@ -77,8 +95,7 @@ def is_personal(sentence: str) -> bool:
     if not _ENGLISH.search(sentence) and (len(sentence.split()) > 3 or not sentence.isascii()):
         return not is_passing(sentence) and not _REQUEST.match(sentence) and not is_small_talk(sentence)
     return any(
-        re.search(r"(?i)\b(?:my|our) ", clause)
-        or not (_REQUEST.match(clause) or is_small_talk(clause) or is_passing(clause[found.start() :]))
-        for clause in map(str.strip, _CLAUSE.split(sentence))
+        not (_REQUEST.match(clause) or is_small_talk(clause) or is_passing(clause[found.start() :]))
+        for clause in map(str.strip, _CLAUSE.split(_IDIOM.sub("", sentence)))
         if (found := _FIRST_PERSON.search(clause))
     )

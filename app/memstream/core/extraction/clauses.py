@@ -19,10 +19,12 @@ _VERB = (
 )
 _NEW_SUBJECT = re.compile(
     r"(?:[,;:]| [-–—]|,? (?:and(?! i (?:are|both) )|but|so|because|since|as|although|though|plus)) "
-    r"(?:(?:and|but|so|now) )*(?=(?:i|we|my|our|she|he|call me) )",
+    r"(?:(?:and|but|so|now) ){0,3}(?=(?:i|we|my|our|she|he|call me) )",
     re.IGNORECASE,
 )
-_BREAK = re.compile(rf"{_NEW_SUBJECT.pattern}|(?:,? (?:and|but)(?: now)?|,) (?={_VERB})", re.IGNORECASE)
+_BREAK = re.compile(
+    rf"{_NEW_SUBJECT.pattern}|(?:,? (?:and|but)(?: now)?|,(?! like )) (?={_VERB})", re.IGNORECASE
+)
 _LEAD_IN = re.compile(
     r"(?:(?:hi|hello|hey|oh|ok|okay|well|so|yes|yeah|yep|no|nope|and|but|also|actually|anyway|btw|fyi"
     r"|by the way|now|these days|currently|personally|honestly|sadly|unfortunately|lol|haha|wow|cool|nice"
@@ -110,6 +112,8 @@ class ClauseReader:
             said = self._clause(clause)
             if carried:
                 said = [s for s in self._clause(clause + carried) if s.when] or said
+            if not said:
+                self._current = None  # a verb without a subject only continues a statement
             found += said
             carried = ""
         return found

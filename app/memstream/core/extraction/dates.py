@@ -115,7 +115,8 @@ def take_date(text: str, at: datetime, zone: str, future: bool) -> tuple[str, Sp
         return text, None
     if not 1900 <= span.first.year <= span.after.year <= 9000:
         return text, None
-    return f"{text[: found.start()].rstrip(' ,')} {text[found.end() :].lstrip(' ,')}".strip(), span
+    before = re.sub(r" (?:of|for|by|and|on)$", "", text[: found.start()].rstrip(" ,"))
+    return f"{before} {text[found.end() :].lstrip(' ,')}".strip(), span
 
 
 def _resolve(found: re.Match[str], today: date, future: bool) -> tuple[date, Unit]:

@@ -9,7 +9,7 @@ from memstream.core.extraction.dates import take_date
 from memstream.core.extraction.grammar import ADVERBS, as_first_person
 from memstream.core.extraction.keys import RELATIONS
 from memstream.core.extraction.statements import Person, Statement, Voice
-from memstream.core.extraction.values import items, phrase, proper
+from memstream.core.extraction.values import choice, items, phrase, proper, tastes
 
 
 @dataclass(frozen=True)
@@ -88,10 +88,10 @@ _WORDINGS = (
     _wording(r"(?:like|love) (.{1,60}?) (?:the )?(?:best|most)(?: of all)?$", "favourite", phrase),
     _wording(r"(?:like|love|enjoy) to (?!think|know|say|ask|hear|see)", "likes", items, says="likes to {}"),
     _wording(
-        r"(?:like|love|enjoy|adore|am (?:an? (?:big |huge )?fan of|into|fond of)) (?!to )", "likes", items
+        r"(?:like|love|enjoy|adore|am (?:an? (?:big |huge )?fan of|into|fond of)) (?!to )", "likes", tastes
     ),
-    _wording(r"(?:hate|dislike|detest|loathe|despise|can ?not stand) (?!to )", "dislikes", items),
-    _wording(r"prefer (?!to )", "prefers", phrase),
+    _wording(r"(?:hate|dislike|detest|loathe|despise|can ?not stand) (?!to )", "dislikes", tastes),
+    _wording(r"prefer (?!to )", "prefers", choice),
     _wording(r"(?:plan|am planning|intend|have decided|decided) to ", "plan", phrase),
     _wording(r"am planning (?=an? |my |our )", "plan", phrase, says="is planning {}"),
     _wording(r"am ((?:training for|saving (?:up )?for|interviewing (?:at|with)) .+)", "situation", phrase),
@@ -102,6 +102,8 @@ _WORDINGS = (
     _wording(rf"({words.LIFE_EVENT}\b.*)", "event", phrase, dated=True),
 )
 
+# One match instead of dozens, for the many clauses that state nothing.
+_ANY_WORDING = re.compile("|".join(wording.pattern.pattern for wording in _WORDINGS), re.IGNORECASE)
 _LEADING_ADVERBS = re.compile(
     rf"(?:(?:{ADVERBS}|do(?= (?:like|love|enjoy|have|live|work))) )+", re.IGNORECASE
 )
@@ -176,12 +178,14 @@ def _denied(person: Person, predicate: str, affirmed: list[Statement]) -> list[S
 def _affirmed(person: Person, predicate: str, voice: Voice) -> list[Statement]:
     if (had := _HAVE.match(predicate)) and (found := _possessions(person, had[1])):
         return found
-    for wording in _WORDINGS:
+    for wording in _WORDINGS if _ANY_WORDING.match(predicate) else ():
         if not (match := wording.pattern.match(predicate)):
             continue
         rest, when = match[match.lastindex] if match.lastindex else predicate[match.end() :], None
         if wording.dated or wording.key == "plan":
             rest, when = take_date(rest, voice.at, voice.time_zone, future=wording.key != "event")
+            if when and wording.key == "plan" and when.ends_at <= voice.at:
+                when = None  # the date is when it was decided
             if wording.dated and not when:
                 continue
         key = wording.key

@@ -12,7 +12,7 @@ _QUOTATION = re.compile(
 )
 _SPEECH = re.compile(r"\b(?:i|my|we|our|remember)\b|[.!?]\s", re.IGNORECASE)
 _FOREIGN_LINE = re.compile(
-    r"\s{0,8}(?:>|//|#|--|\$ |(?:assistant|user|human|ai|system|bot) ?:)| {4}|\t", re.I
+    r"\s{0,8}(?:>|//|#|--|\$ |(?:assistant|user|human|ai|system|bot|q|a|error|warning) ?:)| {4}|\t", re.I
 )
 _CODE_LINE = re.compile(r"[{};]\s*$|\w\(['\"]|^\s*[\w.]+ ?= ?\S")
 _LABELLED_LINE = re.compile(r"^(?:\[[^\]\n]{1,30}\] ?)?[A-Z][\w.]{0,20}(?: [A-Z]\w{0,20})?: \S", re.MULTILINE)
@@ -27,6 +27,9 @@ _HANDOVER = re.compile(
           |(?:{_WRITING})s?)\b[^.!?:\n]{{0,80}}:(?=\s)
       | \b(?:translate|proofread|rewrite|rephrase|paraphrase|summari[sz]e)[ ](?:this|these|the[ ]following)\b
       | ^(?:please[ ])?(?:translate|proofread|rewrite|rephrase|paraphrase|summari[sz]e)\b
+      | \b(?:picture[ ]this|(?:act|answer|respond)[ ]as[ ](?:an?|my|if)|you[ ]are[ ](?:playing|now[ ]an?))\b
+      | \b(?:make|does|is|are)[ ](?:this|these|the[ ]following)[ ](?:\w+[ ])?(?:sound|correct|grammatical)
+      | \b(?:fix|check|correct)[ ](?:the|my)[ ](?:grammar|spelling|english)\b
       | \bfor[ ](?:the[ ]sake[ ]of[ ]argument|argument's[ ]sake)\b
       | (?:^|(?<=[.!?][ ]))(?:let'?s[ ]|let[ ]us[ ]|now[ ])?(?:pretend|imagine|suppose|role-?play
           |hypothetically)\b
@@ -36,14 +39,15 @@ _HANDOVER = re.compile(
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
 _HANDOVER_HINT = re.compile(
-    r":|trans|proof|rewr|phras|summar|pretend|imagin|suppos|role|hypoth|let|dear|--|in (?:this|my|the) |sake"
+    r":|trans|proof|rewr|phras|summar|pretend|imagin|suppos|role|hypoth|let|dear|--|in (?:this|my|the) "
+    r"|sake|this|these|following| as |you are|gramm|spell|english"
 )
 _SENTENCE_END = re.compile(
     r"(?<=[.!?…])(?<!\b[DM]r\.)(?<!\bMrs\.)(?<!\b[SM][ts]\.)(?<!\b[A-Z]\.)(?<!\be\.g\.)\s+|(?<=[。！？])",
     re.I,
 )
 _JOKE = re.compile(
-    r"\W*(?:(?:just|only) (?:kidding|joking)|jk|not really|i wish\W*$|kidding)\b", re.IGNORECASE
+    r"\W*(?:(?:just|only) (?:kidding|joking)|jk|(?:not really|i wish)(?=\W*$)|kidding)\b", re.IGNORECASE
 )
 _ASKING = r"(?:wh(?:at|ich|o|ere|en|y)|how|can|[cw]ould|should|do|does|did|is|are|will|any|have you)\b"
 _QUESTION_TAIL = re.compile(rf"(?:[,;:]| [-–—]| so| and| but)(?: so| and| but)? (?:{_ASKING}|you\?)", re.I)
@@ -52,10 +56,11 @@ _QUESTION_START = re.compile(
     r"(?:i|you|we)\b|(?:is|are|does) (?:it|there|you|my|this|that)\b)",
     re.IGNORECASE,
 )
+_AND_YOU = re.compile(r" (?:(?:what|how) about you|do you|nice to meet you)\W*$", re.IGNORECASE)
 _UNREAL = re.compile(
-    r"\b(?:what if|if(?! (?:that|it) (?:helps|matters))|unless|whether|wish|suppose|supposing|assuming"
-    r"|assume|imagine|pretend|as though|maybe|perhaps|(?:says?|said|thinks|claims?|wrote|told \w+|goes)(?=,"
-    r"| that| i ))\b",
+    r"\b(?:^were i|^had i|what if|if(?! (?:that|it) (?:helps|matters))|unless|whether|wish|suppose"
+    r"|supposing|assuming|assume|imagine|pretend|as though|maybe|perhaps|(?:says?|said|thinks|claims?|wrote"
+    r"|told \w+|goes)(?=,| that| i ))\b",
     re.IGNORECASE,
 )
 
@@ -63,7 +68,7 @@ _UNREAL = re.compile(
 def own_words(text: str) -> str:
     """The text without code, quotations and whatever was pasted in."""
     if "`" in text or "~~~" in text or '"""' in text:
-        text = _CODE.sub("\n", text)
+        text = _CODE.sub(lambda code: "…\n" if "\n" in code[0] else "…", text)
     if _HANDOVER_HINT.search(text.lower()) and (handover := _HANDOVER.search(text)):
         text = text[: handover.start()]
     text = _QUOTATION.sub(_without_speech, text)
@@ -99,6 +104,8 @@ def is_question(sentence: str) -> bool:
 
 def asserted_part(sentence: str) -> str:
     """What a sentence states before it turns into a question or a supposition."""
+    if back := _AND_YOU.search(sentence, max(0, len(sentence) - 40)):
+        sentence = sentence[: back.start()]
     if is_question(sentence):
         tail = None if _QUESTION_START.match(sentence) else _QUESTION_TAIL.search(sentence)
         sentence = sentence[: tail.start()] if tail else ""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from memstream.core.claims import Claim
 from memstream.core.errors import Refused
 from memstream.core.extraction import lexicon
-from memstream.core.extraction.chatter import is_passing
+from memstream.core.extraction.chatter import is_passing, is_personal
 from memstream.core.extraction.clauses import ClauseReader, clauses, without_lead_in
 from memstream.core.extraction.dates import take_date
 from memstream.core.extraction.grammar import PAST_VERB, they, third_person
@@ -16,11 +16,17 @@ from memstream.core.extraction.prose import assertions
 from memstream.core.extraction.statements import Person, Statement, Voice
 
 # Words that a retelling may add to complete a sentence.
-_FRAME = content("like live work favourite play old year want go job use dislike eat drink think pet hobby")
+_FRAME = content(
+    "attend like live work favourite play old year want go job use dislike eat drink think pet hobby"
+)
 _SOMEONE_ELSE = re.compile(rf"\b(?:s?he|they|you|(?:my|our|your) (?:\w+ )?{lexicon.RELATION}s?)\b", re.I)
 _I = re.compile(r"\b(?:i|we|me|us|mine)\b", re.IGNORECASE)
 _OWN = re.compile(r"(?:i|my|we|our) \S+ \S", re.IGNORECASE)
 _DANGLING = re.compile(r"\b(?:it|this|these|those|them|that(?! \w+ \w)|ones?|there|too)\b(?:$| \w+$|,)", re.I)
+_POINTS_AT_THE_CHAT = re.compile(
+    r"^(?:\S+ ){1,4}(?:it|that|her|him|them)$|^\S+ \S+ (?:it|them) |\b(?:that|here|again)$|\bthat(?:'s| is)",
+    re.I,
+)
 _FORMER = re.compile(r"\b(?:used to|no longer|any ?more)\b", re.IGNORECASE)
 _WISH = re.compile(r"\b(?:want(?:ed)? to|would (?:like|love)|hope to|dream)\b", re.IGNORECASE)
 _LOOSE = tuple(
@@ -73,6 +79,7 @@ def left_out(message: str, claims: Sequence[Claim]) -> list[str]:
         statement
         for statement in plain_statements(message)
         if _OWN.match(statement)
+        and "…" not in statement
         and not _DANGLING.search(statement)
         and len(content(statement) - covered) * 2 > len(content(statement) - _FRAME)
     ]
@@ -101,6 +108,10 @@ def _loosely(sentence: str, voice: Voice) -> Statement:
     me = Person(voice.subject)
     if re.search(r"(?i)\byour?\b", sentence):
         raise Refused("it is about the listener")
+    if _POINTS_AT_THE_CHAT.search(sentence):
+        raise Refused("it does not stand alone")
+    if sentence.isascii() and not is_personal(sentence):
+        raise Refused("it is not about the author")
     happened = sentence[:2].lower() == "i " and bool(PAST_VERB.match(sentence[2:].removeprefix("just ")))
     undated, when = take_date(sentence, voice.at, voice.time_zone, future=not happened)
     text = third_person(undated, me.name)

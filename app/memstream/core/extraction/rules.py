@@ -19,13 +19,19 @@ WINDOW = 20
 MAX_CLAIMS = 200
 _MAX_NOTE = 1000
 
-_PERSONAL = re.compile(r"\b(?:i|im|ive|my|we|our|me|remember|note|forget|mind)\b", re.IGNORECASE)
+_PERSONAL = re.compile(
+    r"\b(?:i|im|ive|my|we|our|me|remember|note|forget|mind|pronounced|spel(?:t|led))\b", re.IGNORECASE
+)
 _REMEMBER = re.compile(
     r"(?:(?:ok|okay|also|and|oh|hey|so|please|just|btw),? ){0,3}(?P<polite>(?:can|could|will"
     r"|would) you (?:please )?)?(?:i (?:want|need) you to )?(?:remember|do not forget|keep in mind"
     r"|make a note|(?<=please )note)(?: that(?! (?:time|day|night|one|thing)\b),?|(?: this)?:|,?(?= (?:i|my"
     r"|we|our) )) (?P<what>.+)",
     re.IGNORECASE,
+)
+_TERM = re.compile(
+    r"\b(?!It |That |This )([A-ZÀ-Þ][\w'-]{1,40})(?: is|,| \() ?pronounced (?:like )?([\w' -]{2,40}?)(?:$"
+    r"|[,)])|\bspel(?:t|led) ([\w'-]{2,40}),? not ([\w'-]{2,40})"
 )
 _ORDER = re.compile(
     r"\b(?:you (?:must|should|shall|have to|need to|will|are (?:now|to))|(?:each|every|all|your) (?:future )?"
@@ -63,6 +69,15 @@ def _statements(text: str, voice: Voice) -> Iterator[Statement]:
             yield from _saved(request["what"].rstrip(" .!?").removesuffix(", please"), voice)
         elif asserted := asserted_part(sentence):
             yield from reader.read(asserted)
+            yield from _terms(asserted, voice)
+
+
+def _terms(sentence: str, voice: Voice) -> list[Statement]:
+    found = _TERM.search(sentence) if "pronounced" in sentence or " spel" in sentence else None
+    if not found:
+        return []
+    term, heard_as = (part for part in found.groups() if part)
+    return [Statement(Person(voice.subject), "term", term, aliases=(heard_as,))]
 
 
 def _saved(what: str, voice: Voice) -> list[Statement]:

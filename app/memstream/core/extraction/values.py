@@ -9,7 +9,7 @@ from memstream.core.secrets import MASK
 MAX_WORDS = 10
 
 _END = re.compile(
-    r" (?:but|because|cause|since|when|whenever|while|which|who|where|though|although|so|if|as well|as of"
+    r" (?:but|because|'?cause|since|when|whenever|while|which|who|where|though|although|so|if|as well|as of"
     r"|as it|than|more than|these days|at the moment|right now|for now|any ?more|(?:do|how about|what about"
     r"|and) you|lol|haha|btw|by the way|thanks|please|that (?:i|we|is|was)|i|it is)\b| [-–—(]|[;:!?…]"
     r"|\.(?: |$)| [^\w\s&$€£#@+.'\[]",
@@ -25,8 +25,8 @@ _VAGUE = re.compile(
     r"(?:it|its|this|that|these|those|them|they|him|her|his|their|he|she|me|there|here|what|how|when|where"
     r"|why|to|one|ones|both|all|some|any|none|no|not|nothing|something|anything|everything|more|less|much"
     r"|so|such|a lot|the (?:way|idea|sound|look|first|second|third|last|other|same|answer|suggestion|plan"
-    r"|result|new \w+)|an? (?:bit|little|lot|few|good (?:time|day))|option|with|about|for|of|in|on|at|by"
-    r"|and|or|is|too|also|very|well|up|out|off|like)(?![\w-])",
+    r"|result|new \w+)|an? (?:bit|little|lot|ton|few|good (?:time|day))|option|with|about|for|of|in|on|at|by"
+    r"|and|or|is|too|also|very|well|up|out|off|like|through|beyond|from)(?![\w-])",
     re.IGNORECASE,
 )
 _ABOUT_THE_CHAT = re.compile(
@@ -35,6 +35,13 @@ _ABOUT_THE_CHAT = re.compile(
 _NOT_AN_ITEM = re.compile(r"\b(?:i|we|is|are|was|am|has|have|do|can|will|not|please|thanks|what|how)\b", re.I)
 _PAIRS = re.compile(
     r"\b(?:fish and chips|mac and cheese|rock and roll|salt and vinegar|gin and tonic)\b", re.I
+)
+_UNFINISHED = re.compile(r"\b(?:the|an|(?-i:a)|of|and|or|with)$", re.IGNORECASE)
+# "I love the colours" praises what is being shown. These mean the same in any conversation.
+_DEFINITE = re.compile(
+    r"the (?!(?-i:[A-Z])|(?:sea|ocean|beach|outdoors|mountains|country\w*|rain|snow|cold|heat|gym|theat\w+"
+    r"|opera|cinema|summer|winter|spring|autumn|fall|(?:smell|taste) of|colou?r \w+)\b)",
+    re.IGNORECASE,
 )
 _REGION = re.compile(r", [A-Z]\w+(?: [A-Z]\w+)?$")
 
@@ -48,7 +55,7 @@ def _cut(text: str) -> str:
 def _checked(value: str) -> list[str]:
     value = _TRAILING.sub("", value).strip()
     sound = 0 < len(value.split()) <= MAX_WORDS and any(character.isalnum() for character in value)
-    if not sound or MASK in value:
+    if not sound or MASK in value or _UNFINISHED.search(value):
         return []
     is_title = value[0].isupper() and not value.isupper() and " " in value and value.split()[-1][0].isupper()
     return [they(value)] if is_title or not (_VAGUE.match(value) or _ABOUT_THE_CHAT.search(value)) else []
@@ -71,6 +78,18 @@ def proper(text: str) -> list[str]:
             break
     text = text.strip(" ,")
     return _checked(text if text.count(",") == 1 and _REGION.search(text) else text.partition(", ")[0])
+
+
+def tastes(text: str) -> list[str]:
+    return [] if _DEFINITE.match(text) else [item for item in items(text) if not _DEFINITE.match(item)]
+
+
+def choice(text: str) -> list[str]:
+    """One value, which may hold a comma: "small, quiet hotels"."""
+    first, _, rest = _cut(text).partition(", ")
+    rest = _PLACE_END.split(rest)[0]
+    goes_on = len(first.split()) <= 2 and 1 < len(rest.split()) <= 4 and not _NOT_AN_ITEM.search(rest)
+    return _checked(f"{first}, {rest}" if goes_on else first)
 
 
 def items(text: str) -> list[str]:

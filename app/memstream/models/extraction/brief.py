@@ -14,6 +14,7 @@ from memstream.core.claims import Claim
 from memstream.core.errors import Refused
 from memstream.core.extraction.chatter import is_hedge, is_personal, is_small_talk
 from memstream.core.extraction.known import Known
+from memstream.core.extraction.lexicon import ANIMAL, RELATION
 from memstream.core.extraction.prose import asserted_part, is_question, own_words, sentences
 from memstream.core.extraction.retelling import left_out, plain_statements, retold, undertakings
 from memstream.core.extraction.rules import read_text
@@ -29,6 +30,7 @@ _LONGEST_QUESTION = 160
 _REPLY = re.compile(r"\W*(?:yes|yeah|yep|yup|sure|correct|exactly|i (?:do|am|did|have)\W*$)\b", re.IGNORECASE)
 
 _POINTS_BACK = re.compile(r"\b(?:it|its|mine|that|them|they|one|too|favou?rite|do$)\b", re.IGNORECASE)
+_HOUSEHOLD = re.compile(rf"\b(?:my|our) (?:\w+ )?(?:{RELATION}|{ANIMAL}|children)s?\b", re.IGNORECASE)
 _CONTINUES = re.compile(r"(?:and|but|also|at|in|with|s?he|his|her|they|their)\b", re.IGNORECASE)
 
 SYSTEM = (
@@ -174,12 +176,15 @@ class BriefProfile:
         answer = await self._model.ask(SYSTEM, turns, _shape(lines), 100 + _ANSWER_TOKENS_A_LINE * len(lines))
         for piece, asked, (_, line) in zip(pieces, questions, answer, strict=True):
             outcome = outcomes[piece.index]
-            if not line.type.startswith("about"):
+            if line.type in ("task", "hypothetical"):
                 outcome.rejected.append(f"{piece.text} (it is {line.type})")
                 continue
             _keep([s for fact in line.facts for s in plain_statements(fact)], piece, asked, outcome)
-            # The model has said that the line is personal, so what it then dropped is taken as written.
-            _keep(left_out(piece.text, [p.claim for p in outcome.proposals]), piece, "", outcome)
+            # What the model dropped from a personal line is taken as written. So is a mention of family or
+            # a pet, which it often takes for small talk.
+            dropped = left_out(piece.text, [proposal.claim for proposal in outcome.proposals])
+            is_about = line.type != "small talk"
+            _keep([s for s in dropped if is_about or _HOUSEHOLD.search(s)], piece, "", outcome)
 
 
 def _keep(statements: Sequence[str], piece: Piece, asked: str, outcome: Outcome) -> None:

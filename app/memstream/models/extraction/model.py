@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from memstream.core.claims import Claim, VisibilityChange
+from memstream.core.extraction.grounding import content
 from memstream.core.extraction.known import Known
 from memstream.core.extraction.rules import MAX_CLAIMS, WINDOW, claims_of, is_instruction, with_cues
 from memstream.core.extraction.statements import Voice
@@ -69,14 +70,18 @@ class ModelExtractor:
                 await self._read(half, passage, known, outcomes, halvings - 1)
 
     async def _settle(self, message: Piece, outcome: Outcome, known: Known) -> Reading:
-        claims: list[Claim] = []
+        kept: dict[tuple[str, bool], Claim] = {}
         for proposal in outcome.proposals[:MAX_CLAIMS]:
             claim = await self._matcher.match(proposal, known)
             if reason := _objection(claim, known):
                 outcome.rejected.append(f"{claim.text} ({reason})")
-            elif not any(claim.slot == kept.slot and claim.retracts == kept.retracts for kept in claims):
-                claims.append(claim)
-                known.add(message.turn, claims)
+                continue
+            # A message has one say in a slot: its first, in the fullest wording.
+            first = kept.setdefault((claim.slot, claim.retracts), claim)
+            if first.value == claim.value and content(first.text) < content(claim.text):
+                kept[claim.slot, claim.retracts] = first.model_copy(update={"text": claim.text})
+            known.add(message.turn, list(kept.values()))
+        claims = list(kept.values())
         notes = with_cues(message.turn, claims, message.before, known, message.voice.time_zone)
         changed = {note.slot for note in notes if note.visibility == "private"}
         for fact in outcome.to_hide:
