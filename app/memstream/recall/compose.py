@@ -7,7 +7,7 @@ from heapq import merge
 from itertools import islice, takewhile
 
 from memstream.core.objects import DocumentSection, Episode, MemoryRecord
-from memstream.core.prompt import escape, estimate_tokens
+from memstream.core.prompt import escape
 from memstream.core.recall import Context, RecallItem, RecallRequest
 from memstream.core.search import MessageIndex, Shelf
 from memstream.core.search.query import query_text, read_query
@@ -15,7 +15,7 @@ from memstream.core.search.ranking import FULL_TEXT_SCORE, MIN_SCORE, MessageHit
 from memstream.core.search.shelf import KINDS, ShelfHit, time_of
 from memstream.core.search.words import UNSPACED, fold
 from memstream.models.embedder import Vector
-from memstream.recall.lines import Identity, Reader, identity, message_label, object_line
+from memstream.recall.lines import DATED_LABEL_LENGTH, Identity, Reader, identity, message_label, object_line
 from memstream.recall.packing import HEADINGS, Entry, pack
 from memstream.recall.standing import standing_blocks
 from memstream.settings import Settings
@@ -24,7 +24,7 @@ __all__ = ["compose", "query_text"]
 
 _MAX_ITEMS = 200
 # Few lines are shorter, so the budget tells how many items are worth looking at.
-_TOKENS_PER_ITEM = 40
+_TOKENS_PER_ITEM = 50
 _LETTER = re.compile(rf"[^\W{UNSPACED}]")
 
 
@@ -45,7 +45,7 @@ def compose(
     stable, recent = standing_blocks(
         shelf,
         reader,
-        speaker=_sole_speaker(messages, reader),
+        speaker=_last_speaker(messages, reader),
         live_session_key=live_session_key,
         now=now,
         as_of=as_of,
@@ -62,18 +62,18 @@ def compose(
     )
     kinds = HEADINGS if request.kinds is None else request.kinds
     floor = _floor(request, settings)
+    shown = stable.shown | recent.shown
     wanted = request.limit or min(_MAX_ITEMS, 5 + request.max_tokens // _TOKENS_PER_ITEM)
 
     found = shelf.search(query, kinds, now=now, as_of=as_of, floor=floor)
-    found = _few_conversations(found, live_session_key, settings.recall_conversations)
-    # Twice as many, because a memory's weight may reorder them.
-    objects = sorted(islice(found, 2 * wanted), key=lambda hit: -hit.score)
+    found = _few_conversations(found, live_session_key, shown, settings.recall_conversations)
     said: Iterable[MessageHit] = ()
     if "message" in kinds:
         ranked = rank_messages(messages, query, hidden_rows(messages, live_session_key, as_of), wanted)
         said = takewhile(lambda hit: hit.score >= floor, ranked)
-    hits: Iterator[ShelfHit | MessageHit] = merge(objects, said, key=lambda hit: -hit.score)
-    entries = _entries(hits, reader, stable.shown | recent.shown, wanted)
+    hits: Iterator[ShelfHit | MessageHit] = merge(found, said, key=lambda hit: -hit.score)
+    each = _entries(hits, reader, shown)
+    entries = list(islice(each, wanted) if request.limit else _enough(each, wanted))
 
     full_text = (
         FULL_TEXT_SCORE if settings.recall_full_text_score is None else settings.recall_full_text_score
@@ -83,15 +83,15 @@ def compose(
         correlation_id=request.correlation_id,
         stable=stable.text,
         recent=recent.text,
-        volatile=volatile,
-        items=[entry.item for entry in entries if request.limit or entry.line or entry.elsewhere],
-        tokens_used=estimate_tokens(volatile),
+        volatile=volatile.render(),
+        items=[_item(entry) for entry in entries if request.limit or entry.line or entry.elsewhere],
+        tokens_used=volatile.tokens,
         token_budget=request.max_tokens,
-        should_inject=bool(volatile),
+        should_inject=volatile.tokens > 0,
     )
 
 
-def _sole_speaker(messages: MessageIndex, reader: Reader) -> str | None:
+def _last_speaker(messages: MessageIndex, reader: Reader) -> str | None:
     """The display name on the user's last message."""
     latest = messages.latest.get(reader.user_id)
     return latest.speaker if latest else None
@@ -116,10 +116,10 @@ def _holds_word(text: str, word: str) -> bool:
 
 
 def _few_conversations(
-    hits: Iterable[ShelfHit], live_session_key: str | None, most: int
+    hits: Iterable[ShelfHit], live_session_key: str | None, shown: frozenset[Identity], most: int
 ) -> Iterator[ShelfHit]:
     for hit in hits:
-        if isinstance(hit.found, Episode):
+        if isinstance(hit.found, Episode) and identity(hit.found) not in shown:
             if hit.found.id == live_session_key or most == 0:
                 continue
             most -= 1
@@ -127,48 +127,69 @@ def _few_conversations(
 
 
 def _entries(
-    hits: Iterable[ShelfHit | MessageHit], reader: Reader, shown: frozenset[Identity], wanted: int
-) -> list[Entry]:
-    entries = []
+    hits: Iterable[ShelfHit | MessageHit], reader: Reader, shown: frozenset[Identity]
+) -> Iterator[Entry]:
+    """Marks as shown elsewhere what a better match has said already, in the same words and voice."""
     said = set()
-    for hit in islice(hits, wanted):
+    for hit in hits:
         entry = (
             _message_entry(hit, reader) if isinstance(hit, MessageHit) else _object_entry(hit, reader, shown)
         )
-        words = (entry.label, entry.text)
+        words = (entry.label[DATED_LABEL_LENGTH:], entry.text.casefold().rstrip(".!"))
         entry.elsewhere |= words in said
         said.add(words)
-        entries.append(entry)
-    return entries
+        yield entry
+
+
+def _enough(entries: Iterable[Entry], wanted: int) -> Iterator[Entry]:
+    """Up to the last that `volatile` could have room for."""
+    for entry in islice(entries, _MAX_ITEMS):
+        yield entry
+        wanted -= not entry.elsewhere
+        if not wanted:
+            return
 
 
 def _message_entry(hit: MessageHit, reader: Reader) -> Entry:
     message = hit.message
-    item = RecallItem(
-        kind="message",
-        id=message.message_id,
-        user_id=message.user_id,
-        text=hit.passage,
-        score=hit.score,
-        source_message_ids=[message.message_id],
-        why=hit.why,
-        session_id=message.session_id,
-        speaker=message.speaker or ("assistant" if message.role == "assistant" else None),
-        created_at=message.created_at,
-    )
     label = message_label(message, reader)
     if len(message.passages) == 1:
-        return Entry(item, label, escape(hit.passage))
+        return Entry(hit, "message", label, escape(hit.passage))
     opening = "" if message.content.lstrip().startswith(hit.passage) else "... "
     ending = "" if message.content.rstrip().endswith(hit.passage) else " ..."
-    return Entry(item, label, opening + escape(hit.passage) + ending, whole=message.content)
+    return Entry(hit, "message", label, opening + escape(hit.passage) + ending, whole=message.content)
 
 
 def _object_entry(hit: ShelfHit, reader: Reader, shown: frozenset[Identity]) -> Entry:
     found = hit.found
-    item = RecallItem(
-        kind=KINDS[type(found)],
-        id=found.id,
+    place = (
+        ("line", found.path, str(found.last_line)) if isinstance(found, DocumentSection) else identity(found)
+    )
+    return Entry(hit, KINDS[type(found)], *object_line(found, reader), elsewhere=place in shown)
+
+
+def _item(entry: Entry) -> RecallItem:
+    hit = entry.hit
+    if isinstance(hit, MessageHit):
+        message = hit.message
+        return RecallItem(
+            kind="message",
+            id=message.message_id,
+            user_id=message.user_id,
+            text=message.content if entry.shown_whole else hit.passage,
+            score=hit.score,
+            source_message_ids=[message.message_id],
+            why=hit.why,
+            session_id=message.session_id,
+            speaker=message.speaker or ("assistant" if message.role == "assistant" else None),
+            created_at=message.created_at,
+        )
+    found = hit.found
+    return RecallItem(
+        kind=entry.kind,
+        id=f"{found.path}:{found.first_line}-{found.last_line}"
+        if isinstance(found, DocumentSection)
+        else found.id,
         user_id=found.user_id,
         text=found.text or "",
         score=hit.score,
@@ -178,8 +199,3 @@ def _object_entry(hit: ShelfHit, reader: Reader, shown: frozenset[Identity]) -> 
         speaker=found.source_person if isinstance(found, MemoryRecord) else None,
         created_at=time_of(found),
     )
-    elsewhere = identity(found) in shown
-    if isinstance(found, DocumentSection):
-        item.id = f"{found.path}:{found.first_line}-{found.last_line}"
-        elsewhere = ("line", found.path, str(found.last_line)) in shown
-    return Entry(item, *object_line(found, reader), elsewhere=elsewhere)

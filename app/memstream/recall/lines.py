@@ -10,6 +10,7 @@ from memstream.core.search.shelf import Findable, time_of
 
 Identity = tuple[str, str, str]
 
+DATED_LABEL_LENGTH = len("- 2026-03-02")
 _NAME_CHARACTERS = 60
 
 

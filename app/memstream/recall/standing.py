@@ -1,7 +1,6 @@
 """The two blocks that no query changes: `stable` and `recent`."""
 
 from bisect import bisect
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,6 +21,7 @@ _LAST_SESSIONS = 3
 _NEW_MEMORIES = 5
 _LINE_TOKENS = 120
 _NAME_KEYS = ("preferred_name", "nickname", "name")
+_NEUTRAL_BAND = 0.09
 _MEMO_ENTRIES = 64
 
 
@@ -155,14 +155,14 @@ def _recent(
         about.insert(0, f"id: {reader.user_id}")
     if (zone := str(reader.zone)) != "UTC":
         about.append(f"time zone: {zone}")
-    levels = Counter[str]()
-    for style in shelf.all(Style):
-        if style.user_id == reader.user_id:
-            levels.update({n: 1 if v > 0.5 else -1 for n, v in style.levels.items() if abs(v - 0.5) > 0.09})
-    if levels:
-        about.append(
-            "style: " + ", ".join(f"{'high' if v > 0 else 'low'} {n}" for n, v in sorted(levels.items()))
-        )
+    levels = next((style.levels for style in shelf.all(Style) if style.user_id == reader.user_id), {})
+    leanings = [
+        f"{'high' if level > 0.5 else 'low'} {name}"
+        for name, level in sorted(levels.items())
+        if abs(level - 0.5) > _NEUTRAL_BAND
+    ]
+    if leanings:
+        about.append("style: " + ", ".join(leanings))
     if about:
         block.add(_SPEAKING, _bullet("; ".join(about)))
     shown = set()

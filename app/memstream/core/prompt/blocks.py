@@ -28,6 +28,8 @@ def escape(text: str) -> str:
     """On one line, with nothing that reads as a tag."""
     if not text.isprintable():
         text = _HIDDEN.sub("", text)
+    elif text.isascii() and "<" not in text and "  " not in text:
+        return text.strip()
     return _TAG_START.sub("&lt;", " ".join(text.split()))
 
 
@@ -58,18 +60,24 @@ class Block:
     """Lines under headings, within a budget of tokens. Callers escape what they add."""
 
     def __init__(self, budget: int, headings: Sequence[str] = ()) -> None:
+        self._budget = budget
         self._left = budget - _FRAME_TOKENS
         self.sections: dict[str, list[str]] = {heading: [] for heading in headings}
 
+    @property
+    def tokens(self) -> int:
+        """The estimate for what `render` gives."""
+        return self._budget - self._left if any(self.sections.values()) else 0
+
     def room(self, heading: str) -> int:
         """The tokens that one more line under this heading may take."""
-        opening = 0 if self.sections.get(heading) else estimate_tokens(f"# {heading}\n")
+        opening = 0 if self.sections.get(heading) else estimate_tokens(f"# {heading}") + 1
         return self._left - opening - 1
 
     def add(self, heading: str, line: str, *, reserve: int = 0) -> bool:
         """Adds the line if it fits with `reserve` tokens to spare."""
         left = self.room(heading) - estimate_tokens(line)
-        if left < reserve:
+        if left < max(reserve, 0):
             return False
         self._left = left
         self.sections.setdefault(heading, []).append(line)

@@ -5,8 +5,8 @@ import re
 import string
 
 _LETTERS_PER_ENGLISH_TOKEN = 7
+_LETTERS_OF_NO_WORD = 14
 _TOKENS_PER_OTHER_LETTER = 0.45
-_ENGLISH_MARGIN = 1.04
 # Frequent in English, and rare in other languages of the Latin script.
 _ENGLISH = frozenset(
     re.findall(
@@ -42,16 +42,15 @@ def _line_tokens(line: str) -> int:
     count = shape.count
     # A digit, a mark and a capital each start a token, and so does a space that no word absorbs.
     tokens: float = count(b".") - 1 + count(b"A") + count(b"  ") * 2 + count(b" .") / 2
-    tokens += count(b" a") + count(b".a") + count(b"ua")
+    tokens += count(b" a") + count(b".a")
     words = line.lower().split()
-    if len(_ENGLISH.intersection(words)) * _WORDS_PER_ENGLISH_WORD >= min(len(words), 100):
-        tokens += count(b"a" * _LETTERS_PER_ENGLISH_TOKEN) + count(b"a" * 14) * 5 + count(b"Aaaa") / 2
-        tokens *= _ENGLISH_MARGIN
+    if sum(map(_ENGLISH.__contains__, words)) * _WORDS_PER_ENGLISH_WORD >= len(words):
+        tokens += count(b"a" * _LETTERS_PER_ENGLISH_TOKEN) + count(b"a" * _LETTERS_OF_NO_WORD) * 5
     else:
         tokens += count(b"aa") * 2 * _TOKENS_PER_OTHER_LETTER
     if not line.isascii():
         # No byte-level tokenizer spends more than a token on a byte, and all know Cyrillic letters.
-        tokens += count(b"u") + count(b" u") - len(_CYRILLIC.findall(line)) * 0.75
+        tokens += count(b"u") + count(b" u") + count(b"ua") - len(_CYRILLIC.findall(line)) * 0.75
     return math.ceil(tokens)
 
 

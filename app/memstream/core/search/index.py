@@ -5,7 +5,8 @@ from bisect import bisect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,13 +22,6 @@ _NAME_PART = re.compile(r"[^\s,()@_]+")
 _ROLE_NAMES = frozenset({"user", "assistant", "human", "ai", "bot", "system", "dr", "mr", "mrs", "ms"})
 
 
-class IndexedPassage(NamedTuple):
-    start: int
-    end: int
-    terms: Sequence[str]
-    vector: Floats | None
-
-
 @dataclass(frozen=True, slots=True)
 class IndexedMessage:
     message_key: str
@@ -40,16 +34,18 @@ class IndexedMessage:
     content: str
     created_at: datetime
     order: tuple[int, int]  # orders messages of one time
-    passages: Sequence[tuple[int, int, Sequence[str], Floats | None]]
+    passages: Sequence[tuple[int, int, Sequence[str], Floats | None]]  # start, end, terms, vector
 
 
 _COLUMNS: dict[str, tuple[type, tuple[int, ...]]] = {
     "time": (np.float64, ()),
+    "order": (np.int64, (3,)),
     "session": (np.intp, ()),
     "speaker": (np.intp, ()),
     "before": (np.intp, ()),
     "after": (np.intp, ()),
     "first_passage": (np.intp, ()),
+    "passage_count": (np.intp, ()),
     "assistant": (np.float32, ()),
     "traits": (np.float32, (len(TRAITS),)),
 }
@@ -98,6 +94,7 @@ class MessageIndex:
             self._columns["first_passage"][row] = self.passages.count + len(passages)
             passages += [(terms, vector) for _, _, terms, vector in parts]
             owners += [row] * len(parts)
+            self._columns["passage_count"][row] = len(parts)
             self.messages.append(
                 replace(message, passages=[(start, end, (), None) for start, end, _, _ in parts])
             )
@@ -107,14 +104,11 @@ class MessageIndex:
         self.owners[self.passages.count : self.passages.count + len(owners)] = owners
         self.passages.add(passages)
 
-    def sequence(self, row: int) -> tuple[datetime, tuple[int, int], str]:
-        """Sorts messages by when they were said."""
-        return _sequence(self.messages[row])
-
     def _describe(self, row: int, message: IndexedMessage) -> None:
         self._keys.add(message.message_key)
         self._content_bytes += message.content.__sizeof__()
         self._columns["time"][row] = message.created_at.timestamp()
+        self._columns["order"][row] = *message.order, crc32(message.message_key.encode())
         self._columns["speaker"][row] = self._speaker(message.speaker) if message.speaker else NOBODY
         self._columns["assistant"][row] = message.role == "assistant"
         self._columns["traits"][row] = traits(
@@ -142,8 +136,8 @@ class MessageIndex:
         self.session_lengths[session] += sum(len(terms) for _, _, terms, _ in message.passages)
         turns = self._turns[session]
         place = len(turns)
-        if turns and _sequence(message) < self.sequence(turns[-1]):
-            place = bisect(turns, _sequence(message), key=self.sequence)
+        if turns and _sequence(message) < _sequence(self.messages[turns[-1]]):
+            place = bisect(turns, _sequence(message), key=lambda turn: _sequence(self.messages[turn]))
         before = turns[place - 1] if place else NOBODY
         after = turns[place] if place < len(turns) else NOBODY
         turns.insert(place, row)

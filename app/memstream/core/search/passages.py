@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 # Bytes rather than characters, because they follow a tokenizer's cost across scripts.
-PASSAGE_BYTES = 600
+WHOLE_BYTES = 480  # a message up to this long is one passage
+_PASSAGE_BYTES = 330
 
 # Where to cut, from the best place to the worst.
 _BREAKS = [re.compile(pattern) for pattern in (r"\n\s*\n", r"[.!?]\s|[。！？।\n]", r"[,;]\s|[，、；]", r"\s")]
@@ -21,9 +22,10 @@ class Span(NamedTuple):
 def split_passages(content: str, speaker: str | None = None) -> list[Span]:
     """At least one span. Together they cover the content, in order and without overlap."""
     spans: list[Span] = []
+    size = WHOLE_BYTES if len(content.encode(errors="replace")) <= WHOLE_BYTES else _PASSAGE_BYTES
     start = 0
     while start < len(content) or not spans:
-        end = _passage_end(content, start)
+        end = _passage_end(content, start, size)
         text = " ".join(content[start:end].split())
         if text or not spans:
             spans.append(Span(start, end, _ADDRESS.sub("", text) if speaker else text))
@@ -33,8 +35,8 @@ def split_passages(content: str, speaker: str | None = None) -> list[Span]:
     return spans
 
 
-def _passage_end(content: str, start: int) -> int:
-    window = content[start : start + PASSAGE_BYTES].encode(errors="replace")[:PASSAGE_BYTES]
+def _passage_end(content: str, start: int, size: int) -> int:
+    window = content[start : start + size].encode(errors="replace")[:size]
     room = len(window.decode(errors="ignore"))
     left = len(content) - start
     if left <= room:

@@ -16,19 +16,15 @@ _WORD = re.compile(rf"([^\W{UNSPACED}]+(?:-\w+)?)(['’]s\b)?")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 _ABOUT_SELF = re.compile(
-    r"\b(?:my|mine|our|myself|(?:did|have|had|am|was|were|do) (?:i|we)|(?:about|for) me"
+    r"\b(?:my|mine|our|myself|(?:did|have|had|am|was|were|(?<!how )do) (?:i|we)|(?:about|for) me"
     r"|remember|remind|recall"
     r"|(?:i|we)(?:'ve| have)? (?:said|told|mention|talk|discuss|ask|like|love|prefer|live|work)\w*"
-    r"|(?:should|can|could|shall) (?:i|we)|recommend|suggest|last time|earlier)\b"
-)
-_ADVISE = (
-    r"(?:say|said|tell|told|recommend|suggest|mention|advi[sc]e|g[ia]ve|provide|wr[io]te|list|explain|propose"
-    r"|share|show|describe|outline|create|made|draft|offer|c[oa]me up|generate|answer|refer|call|name)"
+    r"|(?<!how )(?:should|can|could|shall) (?:i|we)|recommend|suggest|last time|earlier)\b"
 )
 _ABOUT_ASSISTANT = re.compile(
-    rf"\b(?:did you|you(?:'d|'ve| had| have)? (?:\w+ly |once |just )?"
-    rf"(?:said|told|gave|wrote|made|came up|sent|taught|(?!need)\w{{2,}}ed\b)"
-    rf"|(?:assistant|ai|bot) {_ADVISE}"
+    r"\b(?:did you|you(?:'d|'ve| had| have)? (?:\w+ly |once |just )?"
+    r"(?:said|told|gave|wrote|made|came up|sent|taught|(?!need)\w{2,}ed\b)"
+    r"|the (?:assistant|bot) (?:say|said|tell|told|g[ia]ve|wr[io]te|recommend|suggest|mention|\w+ed\b)"
     r"|your (?:\w+ )?(?:advice|answer|suggest|recommend|repl|explan|list|tip|idea)"
     r"|(?:previous|last|earlier) (?:chat|conversation|discussion)|we (?:discussed|talked|covered|came up))"
 )
@@ -38,11 +34,21 @@ _WHEN = re.compile(
 )
 _HOW_MANY = re.compile(r"\bhow (?:many|much|old|often|long)\b")
 _WHICH = re.compile(r"\b(?:which|where|who|name[sd]?|called)\b")
+_REQUEST = re.compile(
+    r"\b(?:(?:can|could|would) you(?: please)?(?: (?:give|tell|show|remind|help"
+    r"|list)(?: me)?(?: of| about)?)?"
+    r"|(?:an? )?(?:summary|overview|recap) of|summari[sz]e|do you (?:remember|recall)"
+    r"|(?:in|across|through(?:out)?|from|during) (?:our|my) (?:\w+ )?(?:conversation|chat"
+    r"|discussion|session)s?"
+    r"|did i (?:say|mention|tell you)|i (?:mentioned|brought up|told you))\b",
+    re.IGNORECASE,
+)
 # They frame a request, or are mere courtesy, and say nothing of the subject.
 _FRAMING = frozenset(
     terms(
         """thanks thank please ok okay hi hello hey yes yeah yep sure cool great nice lol haha bye goodbye hmm
-        remember remind recall mention tell say kind type likely"""
+        remember remind recall mention tell say kind type likely conversation chat discuss discussion previous
+        earlier summary summarize summarise recap overview across throughout different various aspect"""
     )
 )
 _SMALL_TALK = _FRAMING | frozenset(
@@ -63,6 +69,7 @@ class Query:
     dates: list[Stretch]
     small_talk: bool
     personal: bool  # it is about someone whom memory knows, or about an earlier conversation
+    terse: bool  # a word or two, as typed into a search box
     about_assistant: bool
     overview: bool
     asks_when: bool
@@ -100,8 +107,10 @@ def _without_speakers(query: str, index: MessageIndex) -> tuple[str, list[list[i
 
 
 def query_text(query: str, index: MessageIndex) -> str:
-    """What to embed. People rarely say their own names, so a speaker's name would only mislead."""
-    return _without_speakers(_clipped(query), index)[0]
+    """What to embed: without speakers' names, which people rarely say themselves, or a request's framing."""
+    text = _without_speakers(_clipped(query), index)[0]
+    subject = " ".join(_REQUEST.sub("", text).split())
+    return subject if terms(subject) else text
 
 
 def read_query(
@@ -121,6 +130,7 @@ def read_query(
     words = terms(unnamed)
     subject = [word for word in words if word not in _FRAMING]
     about_assistant = bool(_ABOUT_ASSISTANT.search(lowered))
+    overview = bool(_OVERVIEW.search(lowered))
     personal = about_assistant or bool(speakers or _ABOUT_SELF.search(lowered))
     return Query(
         weights=term_weights(subject or words, [index.passages, others]),
@@ -128,10 +138,11 @@ def read_query(
         unrelated=unrelated_cosine(embedder, vector, [index.passages, others]),
         speakers=speakers,
         dates=dates,
-        small_talk=not personal and _SMALL_TALK.issuperset(terms(undated)),
+        small_talk=not (personal or overview) and _SMALL_TALK.issuperset(terms(undated)),
         personal=personal,
+        terse=not personal and len(text.split()) <= 2 and 0 < len(words) <= 2,
         about_assistant=about_assistant,
-        overview=bool(_OVERVIEW.search(lowered)),
+        overview=overview,
         asks_when=bool(_WHEN.search(lowered)),
         asks_how_many=bool(_HOW_MANY.search(lowered)),
         asks_which=bool(_WHICH.search(lowered)),

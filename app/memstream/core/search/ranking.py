@@ -4,11 +4,9 @@ Two questions are kept apart. Relevance asks whether a text has to do with the q
 whether anything is injected. The weighted signals ask which of the messages is the likeliest answer.
 """
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,31 +22,37 @@ FULL_TEXT_SCORE = 0.5
 # A message whose weighted signals are this far behind the best one's scores half as much.
 _HALVING_GAP = 6.0
 _SMALL_TALK_SHARE = 0.1
+_MEANING_OF_ALL_WORDS = 0.45
+# The meaning that a query's date adds to something from that time.
+MEANING_OF_DATE = 0.2
 
 
-@dataclass(frozen=True, slots=True)
-class MessageHit:
+class MessageHit(NamedTuple):
     message: IndexedMessage
     score: float
-    why: dict[str, float]
     passage: str  # the one that matched best
+    parts: NDArray[np.float64]  # relevance, standing, then each weighted signal
+
+    @property
+    def why(self) -> dict[str, float]:
+        names = ("relevance", "standing", *MESSAGE_WEIGHTS)
+        return {name: part for name, part in zip(names, self.parts.tolist(), strict=True) if part}
 
 
 def relevance_signals(
-    query: Query, meaning: NDArray[Any], coverage: NDArray[Any], among: int
+    query: Query, meaning: NDArray[Any], coverage: NDArray[Any], dated: NDArray[Any]
 ) -> dict[str, Any]:
-    """`among` is how many texts were searched: the more there are, the closer the best is by chance."""
-    return {
-        "base": 1.0,
-        "meaning": meaning,
-        "coverage": coverage,
-        "personal": float(query.personal),
-        "haystack": math.log(min(max(among, 1), 5000)),
-    }
+    # A vector barely notices a name or a code, so holding all of the query's words is enough.
+    meaning = np.maximum(meaning, _MEANING_OF_ALL_WORDS * coverage**2)
+    if query.personal and query.dates:
+        meaning = meaning + MEANING_OF_DATE * dated  # "what did we talk about last week?"
+    return {"base": 1.0, "meaning": meaning, "personal": float(query.personal), "terse": float(query.terse)}
 
 
-def relevance(query: Query, meaning: NDArray[Any], coverage: NDArray[Any], among: int) -> NDArray[np.float64]:
-    signals = relevance_signals(query, meaning, coverage, among)
+def relevance(
+    query: Query, meaning: NDArray[Any], coverage: NDArray[Any], dated: NDArray[Any]
+) -> NDArray[np.float64]:
+    signals = relevance_signals(query, meaning, coverage, dated)
     odds = np.exp(sum(weight * signals[name] for name, weight in RELEVANCE_WEIGHTS.items()), dtype=np.float64)
     chance: NDArray[np.float64] = odds / (1 + odds)
     return chance * _SMALL_TALK_SHARE if query.small_talk else chance
@@ -71,22 +75,20 @@ def rank_messages(index: MessageIndex, query: Query, hidden: Rows, wanted: int) 
     parts = np.array([found.signals[name] for name in MESSAGE_WEIGHTS], np.float64).T
     parts *= list(MESSAGE_WEIGHTS.values())
     totals = parts.sum(axis=1).round(5)
-    order = sorted(range(len(totals)), key=lambda at: index.sequence(int(found.rows[at])), reverse=True)
-    ranked = np.array(order)[np.argsort(-totals[order], kind="stable")]
-    relevant = relevance(query, found.meaning, found.coverage, index.passages.count)[ranked]
+    ranked = np.lexsort(
+        (*index.column("order")[found.rows].T[::-1], index.column("time")[found.rows], totals)
+    )[::-1]
+    relevant = relevance(query, found.meaning, found.coverage, found.signals["date"])[ranked]
     # A message that outranks a relevant one is at least as relevant, so scores never rise down the list.
     relevant = np.maximum.accumulate(relevant[::-1])[::-1]
     standing = 0.5 ** ((totals[ranked[0]] - totals[ranked]) / _HALVING_GAP)
-    parts = parts.round(3)
-    first_passage = index.column("first_passage")
-    for at, chance, share in zip(ranked.tolist(), relevant.tolist(), standing.tolist(), strict=True):
-        row = found.rows[at]
+    explained = np.column_stack([relevant, standing, parts[ranked]]).round(3)
+    scores = (relevant * standing).round(4).tolist()
+    for row, score, why in zip(found.rows[ranked].tolist(), scores, explained, strict=True):
         message = index.messages[row]
-        why = {"relevance": round(chance, 3), "standing": round(share, 3)}
-        why |= {name: part for name, part in zip(MESSAGE_WEIGHTS, parts[at].tolist(), strict=True) if part}
         passage = message.content
         if len(message.passages) > 1:
-            scores = found.passage_scores[first_passage[row] :][: len(message.passages)]
-            start, end, _, _ = message.passages[int(scores.argmax())]
+            own = found.passage_scores[index.column("first_passage")[row] :][: len(message.passages)]
+            start, end, _, _ = message.passages[int(own.argmax())]
             passage = message.content[start:end].strip()
-        yield MessageHit(message, round(chance * share, 4), why, passage)
+        yield MessageHit(message, score, passage, why)

@@ -1,5 +1,6 @@
 """Everything but messages that one audience may see, arranged once for many requests."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ from memstream.core.objects import (
 from memstream.core.recall import ItemKind
 from memstream.core.search.matching import match
 from memstream.core.search.query import Query
-from memstream.core.search.ranking import relevance
+from memstream.core.search.ranking import MEANING_OF_DATE, relevance
 from memstream.core.search.signals import closeness
 from memstream.core.search.texts import Floats, Texts
 from memstream.core.search.words import terms
@@ -36,12 +37,12 @@ KINDS: dict[type[Stored], ItemKind] = {
     DocumentSection: "document",
     Thought: "thought",
 }
-# The meaning that a query's date adds to something from that time.
-_MEANING_OF_DATE = 0.2
 # The share of its score that a memory can lose by doubt, by having one vote, and by fading.
 _DOUBT, _FEW_VOTES, _FADING = 0.3, 0.06, 0.35
-# Relevance levels off, so this much of a score goes by how near the item is to the best match.
-_STANDING = 0.5
+_KEYWORD_SHARE = 0.3
+# Relevance levels off near 1, so a score also halves with each such gap to the best match.
+_HALVING_GAP = 0.5
+_FACTORS = ("relevance", "standing", "confidence", "votes", "freshness")
 _BYTES_PER_OBJECT = 2000
 
 
@@ -71,15 +72,13 @@ def holds(memory: MemoryRecord, now: datetime, as_of: datetime | None) -> bool:
     return any(period.start <= as_of and (period.end is None or as_of < period.end) for period in periods)
 
 
-def _searched(found: Findable) -> str:
-    """Keywords also look at labels: "where do I work" finds a memory whose key is work."""
+def _labels(found: Findable) -> str:
+    """Searched by keyword beside the text: "where do I work" finds a memory whose key is work."""
     if isinstance(found, MemoryRecord):
-        subject = "" if found.subject == "user" else found.subject
-        labels = terms(f"{found.key} {found.value} {subject}")
-        return " ".join(labels)
+        return f"{found.key} {found.value} {'' if found.subject == 'user' else found.subject}"
     if isinstance(found, Episode):
-        return " ".join(terms(" ".join(found.key_points)))
-    return " ".join(terms(found.path.removesuffix(".md"))) if isinstance(found, DocumentSection) else ""
+        return " ".join(found.key_points)
+    return found.path.removesuffix(".md") if isinstance(found, DocumentSection) else ""
 
 
 class Shelf:
@@ -94,7 +93,7 @@ class Shelf:
             if isinstance(stored, Findable) and (text := stored.search_text()):
                 words = terms(text)
                 self._findable.append(stored)
-                searched.append(([*words, *sorted(set(_searched(stored).split()) - set(words))], vector))
+                searched.append(([*words, *sorted(set(terms(_labels(stored))) - set(words))], vector))
         self.texts.add(searched)
         self._count = len(objects)
         self._kinds = np.array([list(KINDS).index(type(found)) for found in self._findable], np.intp)
@@ -102,9 +101,9 @@ class Shelf:
         self._event_times = np.array(
             [(getattr(found, "occurred_at", None) or time_of(found)).timestamp() for found in self._findable]
         )
-        self._active = np.array(
-            [getattr(found, "status", "active") == "active" for found in self._findable], bool
-        )
+        self._active_until = np.array([_active_until(found) for found in self._findable])
+        self._firmness = np.array([_firmness(found) for found in self._findable])
+        self._fading = np.array([not getattr(found, "lasting", True) for found in self._findable], np.bool_)
         self.expiries = sorted(m.expires_at for m in self.all(MemoryRecord) if m.expires_at)
 
     def __len__(self) -> int:
@@ -135,45 +134,57 @@ class Shelf:
         as_of: datetime | None,
         floor: float,
     ) -> Iterator[ShelfHit]:
-        """By relevance, best first. A memory's weight may then put it below one that follows."""
+        """Best first."""
         wanted = np.array([kind in kinds for kind in KINDS.values()])[self._kinds]
-        rows = np.flatnonzero(wanted if as_of else wanted & self._active)
+        rows = np.flatnonzero(wanted & self._current(now, as_of))
         if not len(rows):
             return
         matches = match(self.texts, query.weights, query.vector, query.unrelated)
-        meaning: NDArray[Any] = matches.meaning[rows]
-        dated = np.maximum(
-            closeness(self._times[rows], query.dates), closeness(self._event_times[rows], query.dates)
-        )
-        relevant = relevance(query, meaning + _MEANING_OF_DATE * dated, matches.coverage[rows], len(rows))
-        strength = meaning + _MEANING_OF_DATE * dated + 0.3 * matches.keywords[rows]
-        best = None
-        for at in np.lexsort((-self._times[rows], -strength)):
+        meaning, keywords = matches.meaning[rows], matches.keywords[rows]
+        dated = closeness(self._times[rows], query.dates)
+        if query.dates:
+            dated = np.maximum(dated, closeness(self._event_times[rows], query.dates))
+        strength = meaning + MEANING_OF_DATE * dated + _KEYWORD_SHARE * keywords
+        factors = np.ones((len(rows), len(_FACTORS)))
+        factors[:, 0] = relevance(query, meaning, matches.coverage[rows], dated)
+        factors[:, 1] = 0.5 ** ((strength.max() - strength) / _HALVING_GAP)
+        factors[:, 2:4] = self._firmness[rows]
+        for at in np.flatnonzero(self._fading[rows] & (factors[:, 0] >= floor)).tolist():
+            memory = cast(MemoryRecord, self._findable[rows[at]])
+            factors[at, 4] = 1 - _FADING * (1 - memory.freshness(as_of or now))
+        scores = factors.prod(axis=1)
+        passing = np.flatnonzero(scores >= floor)
+        for at in passing[np.lexsort((-self._times[rows[passing]], -scores[passing]))].tolist():
             found = self._findable[rows[at]]
-            if isinstance(found, MemoryRecord):
-                if not holds(found, now, as_of):
-                    continue
-            elif as_of and time_of(found) > as_of:
-                continue
-            best = float(strength[at]) if best is None else best
-            factors = {
-                "relevance": float(relevant[at]),
-                "standing": _STANDING ** (2 * (best - float(strength[at]))),
-            }
-            if isinstance(found, MemoryRecord):
-                factors |= _weight(found, as_of or now)
-            score = round(float(np.prod(list(factors.values()))), 4)
-            if factors["relevance"] < floor / 2:
-                return
-            if score >= floor:
-                parts = {"meaning": meaning[at], "keywords": matches.keywords[rows[at]], "date": dated[at]}
-                why = factors | {name: float(part) for name, part in parts.items() if part}
-                yield ShelfHit(found, score, {name: round(part, 3) for name, part in why.items()})
+            names = _FACTORS if isinstance(found, MemoryRecord) else _FACTORS[:2]
+            why = dict(zip(names, factors[at].round(3).tolist(), strict=False))
+            for name, parts in (("meaning", meaning), ("keywords", keywords), ("date", dated)):
+                if part := round(float(parts[at]), 3):
+                    why[name] = part
+            yield ShelfHit(found, round(float(scores[at]), 4), why)
+
+    def _current(self, now: datetime, as_of: datetime | None) -> NDArray[np.bool_]:
+        if as_of is None:
+            return self._active_until > now.timestamp()
+        return np.array(
+            [
+                holds(found, now, as_of) if isinstance(found, MemoryRecord) else time_of(found) <= as_of
+                for found in self._findable
+            ],
+            np.bool_,
+        )
 
 
-def _weight(memory: MemoryRecord, now: datetime) -> dict[str, float]:
-    return {
-        "confidence": 1 - _DOUBT * (1 - min(1.0, memory.confidence)),
-        "votes": 1 - _FEW_VOTES / max(1, memory.votes),
-        "freshness": 1 - _FADING * (1 - memory.freshness(now)),
-    }
+def _active_until(found: Findable) -> float:
+    if not isinstance(found, MemoryRecord):
+        return math.inf
+    if found.status != "active":
+        return -math.inf
+    return found.expires_at.timestamp() if found.expires_at else math.inf
+
+
+def _firmness(found: Findable) -> tuple[float, float]:
+    """The factors for confidence and for votes."""
+    if not isinstance(found, MemoryRecord):
+        return 1, 1
+    return 1 - _DOUBT * (1 - min(1.0, found.confidence)), 1 - _FEW_VOTES / max(1, found.votes)

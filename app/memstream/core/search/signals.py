@@ -17,12 +17,15 @@ from memstream.core.search.traits import TRAITS
 SHORTLIST = 60
 # The best of the shortlist bring their neighbours along: an answer seldom repeats its question's words.
 _WITH_NEIGHBOURS = 20
+# A message's strength is its meaning plus this much of its keywords. The rest only shape the shortlist.
+_KEYWORD_SHARE = 0.5
+_ROUGH_ASSISTANT, _ROUGH_SPEAKER, _ROUGH_DATE = 0.25, 0.2, 0.35
+_SHORT_PASSAGES, _MANY_PASSAGES = 3, 16
 _DAY = 86400
 # People tell of a day for a while after it.
 _TOLD_WITHIN_DAYS = 7
 # So that the best of a few weak keyword matches is not taken for a strong one.
 _WEAK_KEYWORDS = 0.1
-_THEME_PASSAGES = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,96 +103,78 @@ def _spread_coverage(
     return whole, together
 
 
-def _theme(index: MessageIndex, query: Query, rows: Rows, best: Rows) -> Floats:
-    """How close each message's opening is to what the best matches have in common."""
-    vectors, first = index.passages.vectors, index.column("first_passage")
-    centre = vectors[first[best[:_THEME_PASSAGES]]].mean(axis=0)
-    cosines: Floats = np.vecdot(vectors[first[rows]], centre)
-    return ((cosines - query.unrelated) / (1 - query.unrelated)).clip(0)
-
-
-def shortlist(index: MessageIndex, query: Query, hidden: Rows, size: int = SHORTLIST) -> Shortlist:
-    """At least one message must not be hidden."""
-    matches = match(index.passages, query.weights, query.vector, query.unrelated)
-    meaning = _by_message(index, matches.meaning, hidden)
-    keywords = _by_message(index, matches.keywords, hidden)
-    keyword_scale = 1 / (float(keywords.max()) + _WEAK_KEYWORDS)
-    keywords *= keyword_scale
-    times, speakers = index.column("time"), index.column("speaker")
-    named = _named(index, query.speakers)
-    held_back = not (query.about_assistant or query.overview)
-
-    both = meaning + 0.5 * keywords
-    rough = both[:-1] - index.column("assistant") * np.float32(0.25 * held_back)
+def _candidates(index: MessageIndex, query: Query, strength: Floats, hidden: Rows, size: int) -> Rows:
+    """The best by a rough score, and their neighbours."""
+    times, earlier, later = index.column("time"), index.column("before"), index.column("after")
+    rough = strength[:-1].copy()
+    if not (query.about_assistant or query.overview):
+        rough -= index.column("assistant") * _ROUGH_ASSISTANT
     if query.speakers:
-        rough += 0.2 * named[speakers]
+        rough += (_named(index, query.speakers) * _ROUGH_SPEAKER)[index.column("speaker")]
     if query.dates:
-        rough += 0.35 * closeness(times, query.dates)
+        rough += closeness(times, query.dates) * _ROUGH_DATE
     rough[hidden] = -np.inf
     best = _top(rough, times, min(size, len(index) - len(hidden)))
-
-    earlier, later = index.column("before"), index.column("after")
     leaders = best[:_WITH_NEIGHBOURS]
     following = later[leaders]
     rows = np.unique(
         np.concatenate([best, earlier[leaders], following, later[following[following != NOBODY]]])
     )
-    rows = rows[(rows != NOBODY) & (rough[rows] > -np.inf)]
+    visible: Rows = rows[(rows != NOBODY) & (rough[rows] > -np.inf)]
+    return visible
 
-    before, after = earlier[rows], later[rows]
-    two_before = np.where(before == NOBODY, NOBODY, earlier[before])
-    two_after = np.where(after == NOBODY, NOBODY, later[after])
-    coverage, coverage_around = _spread_coverage(
-        index, matches, np.stack([rows, before, after, two_before]), hidden
-    )
-    trait = dict(zip(TRAITS, index.column("traits")[rows].T, strict=True))
-    asked = index.column("traits")[before, TRAITS.index("asks")] * (before != NOBODY)
-    sessions = index.column("session")
-    session_best = np.zeros(len(index.sessions), np.float32)
-    np.maximum.at(session_best, sessions[rows], both[rows])
+
+def shortlist(index: MessageIndex, query: Query, hidden: Rows, size: int = SHORTLIST) -> Shortlist:
+    """At least one message must not be hidden. docs/recall.md says what each signal means."""
+    matches = match(index.passages, query.weights, query.vector, query.unrelated)
+    meaning = _by_message(index, matches.meaning, hidden)
+    keywords = _by_message(index, matches.keywords, hidden)
+    keyword_scale = 1 / (float(keywords.max()) + _WEAK_KEYWORDS)
+    keywords *= keyword_scale
+    strength = meaning + _KEYWORD_SHARE * keywords
+    rows = _candidates(index, query, strength, hidden, size)
+
+    before, after = index.column("before")[rows], index.column("after")[rows]
+    two_before = np.where(before == NOBODY, NOBODY, index.column("before")[before])
+    around = np.stack([rows, before, after, two_before])
+    # A long neighbour matches something in most queries, and seldom what this message goes on from.
+    around[1:][index.column("passage_count")[around[1:]] > _SHORT_PASSAGES] = NOBODY
+    coverage, coverage_around = _spread_coverage(index, matches, around, hidden)
+    own, previous, _, second_previous = strength[around]
     assistant = index.column("assistant")[rows]
     person = 1 - assistant
-    dated = closeness(times[rows], query.dates)
+    trait = dict(zip(TRAITS, index.column("traits")[rows].T, strict=True))
+    asked = index.column("traits")[before, TRAITS.index("asks")]
+    sessions, speakers = index.column("session")[rows], index.column("speaker")[rows]
+    session_best = np.zeros(len(index.sessions), np.float32)
+    np.maximum.at(session_best, sessions, own)
+    dated = closeness(index.column("time")[rows], query.dates)
     signals = {
         "meaning": meaning[rows],
+        "opening": matches.meaning[index.column("first_passage")[rows]],
+        "passages": np.log(np.minimum(index.column("passage_count")[rows], _MANY_PASSAGES)),
         "keywords": keywords[rows],
         "coverage": coverage,
         "coverage_around": coverage_around,
-        "theme": _theme(index, query, rows, best),
-        "before": both[before],
-        "after": both[after],
-        "two_before": both[two_before],
-        "two_after": both[two_after],
-        "answers": both[before] * asked * person,
-        "follows_question": asked * person,
-        "reply": both[before] * assistant,
-        "prompt": both[after] * index.column("assistant")[after],
-        "peak": np.minimum(0, both[rows] - np.maximum(both[before], both[two_before])),
-        "session_keywords": _session_keywords(index, matches)[sessions[rows]],
-        "session_best": session_best[sessions[rows]],
-        "speaker": named[speakers[rows]],
-        "first_speaker": _named(index, query.speakers[:1])[speakers[rows]],
+        "answers": previous * asked * person,
+        "continues": np.maximum(0, np.maximum(previous, second_previous) - own) * person,
+        "prompts": strength[after] * index.column("assistant")[after],
+        "session_keywords": _session_keywords(index, matches)[sessions],
+        "session_best": session_best[sessions],
+        "speaker": _named(index, query.speakers)[speakers],
+        "first_speaker": _named(index, query.speakers[:1])[speakers],
         "date": dated,
-        "date_dated": dated * trait["dated"],
-        "opens_session": two_before == NOBODY,
-        "question": trait["ends_asking"] * person,
+        "date_told": dated * trait["dated"],
         "first_person": trait["first_person"] * person,
-        "second_person": trait["second_person"] * person,
-        "dated": trait["dated"] * person,
         "when": trait["dated"] * query.asks_when,
         "how_many": trait["counted"] * query.asks_how_many,
-        "counted": trait["counted"] * person,
-        "naming": trait["naming"] * person,
         "which": trait["naming"] * query.asks_which,
-        "length": trait["length"],
-        "assistant": assistant * held_back,
+        "assistant": assistant,
+        "assistant_alone": assistant * np.maximum(0, own - (own * person).max()),
         "assistant_asked": assistant * query.about_assistant,
         "assistant_overview": assistant * query.overview,
     }
+    passage_scores = matches.meaning + (_KEYWORD_SHARE * keyword_scale) * matches.keywords
     return Shortlist(
-        rows,
-        signals,
-        np.maximum(meaning[rows], meaning[before] * asked),
-        coverage,
-        matches.meaning + (0.5 * keyword_scale) * matches.keywords,
+        rows, signals, np.maximum(meaning[rows], meaning[around[1]] * asked), coverage, passage_scores
     )

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float32]
 Rows = NDArray[np.intp]
 
-_SATURATION = 1.2  # BM25's k1
-_LENGTH_PENALTY = 0.4  # BM25's b
+_SATURATION = 0.7  # BM25's k1
+_LENGTH_PENALTY = 0.35  # BM25's b
 # Counted as if they existed, so that a word in one text of two is still a rare word.
 _UNSEEN_TEXTS = 20
 _BYTES_PER_TERM = 400
