@@ -77,6 +77,7 @@ def test_small_talk_takes_no_call(server, llm):
         memory(7, "the train was late", "note", "train was late"),
         memory(1, "the train was late", "dislikes", "train", confidence=0.5),
         memory(1, "the train was late", "plays", "oboe"),
+        memory(1, "the train was late", "dislikes", "train", subject="Bruno"),
     ],
 )
 def test_a_claim_that_no_new_message_supports_is_rejected(server, invented):
@@ -119,6 +120,25 @@ def test_i_is_the_named_speaker_and_a_relation_is_the_known_person(server):
         turn("I like jazz", speaker="Mel"), "My partner hates figs", known=[stored("My wife is Sam")]
     )
     assert facts(readings) == [("Mel", "likes", "jazz"), ("Sam", "dislikes", "figs")]
+
+
+def test_an_alias_leads_to_the_known_person(server):
+    answering(server, memory(1, "Sammy hates figs", "dislikes", "figs", subject="Sammy"))
+    known = [stored("My wife is Sam", aliases=["Sammy"])]
+    assert facts(read("Sammy hates figs", known=known)) == [("Sam", "dislikes", "figs")]
+
+
+def test_a_start_date_does_not_expire_what_it_started(server):
+    answering(server, memory(1, "started learning Welsh yesterday", "learning", "Welsh", date="2022-03-09"))
+    [claim] = claims(read("I started learning Welsh yesterday"))
+    assert claim.expires_at is None
+
+
+def test_long_answers_cost_one_call_and_keep_their_promises(server):
+    filler = "The loop reads the next row and stores it. " * 200
+    read(*[assistant(f"{filler}I booked table {number}. {filler}") for number in range(16)])
+    [request] = server.requests
+    assert all(f"I booked table {number}." in request.last for number in range(16))
 
 
 def test_dates_are_worked_out_in_code_and_stays_expire(server):

@@ -1,4 +1,4 @@
-"""Recognises words that only keep a conversation going. Other languages pass as substance."""
+"""Recognises words that only keep a conversation going."""
 
 import re
 
@@ -25,13 +25,12 @@ _PASSING = re.compile(
           |hope(?![ ]to)|suppose|feel[ ](?:you|that|the[ ]same)|tried|asked|said
           |need[ ](?:help|you|to|some|an?|more|the|this))\b
       | (?:do|did|can)[ ]not[ ](?:know|understand|get|follow|see|think|care|mind|expect|catch|hear
-          |realise|realize|notice|remember|find|decide
-          |believe|mean|figure|tell|wait)\b
+          |realise|realize|notice|remember|find|decide|believe|mean|figure|tell|wait)\b
       | (?:want|wanted|would[ ](?:like|love))[ ](?:you|to[ ](?:know|ask|see|understand|check|say|hear|talk))\b
       | (?:have|had|got)[ ](?:an?|another|one|no|some|two)[ ](?:\w+[ ])?(?:questions?|idea|clue|problem
           |issue|bug|error|request|doubt|thought|minute|second|feeling)\b
       | (?:have|got)[ ]to[ ](?:go|run|leave)$ | (?:get|keep[ ]getting|got)[ ](?:an?|the|this)[ ].{0,20}error
-      | will[ ](?:be[ ](?:right[ ])?back|try|check|think|take|go[ ]with|have[ ]a[ ]look|take[ ]a[ ]look
+      | will[ ](?:be[ ](?:right[ ])?back|try|check|think|take|go[ ]with|have[ ]a[ ]look
           |let[ ]you|give|do|get[ ]back)\b
       | (?:am|was|are|feel)[ ](?:(?:not|so|very|really|just|a[ ]bit|pretty|doing|feeling|still|all)[ ])*(?:
           (?:fine|good|great|well|ok|okay|alright|back|here|done|ready|off|set|bored|tired|lost|stuck)
@@ -92,7 +91,7 @@ def is_passing(sentence: str) -> bool:
 
 def is_personal(sentence: str) -> bool:
     """Whether a statement may say something about its author's life."""
-    if not _ENGLISH.search(sentence) and (len(sentence.split()) > 3 or not sentence.isascii()):
+    if not _ENGLISH.search(sentence) and any(c.isalpha() and not c.isascii() for c in sentence):
         return not is_passing(sentence) and not _REQUEST.match(sentence) and not is_small_talk(sentence)
     return any(
         not (_REQUEST.match(clause) or is_small_talk(clause) or is_passing(clause[found.start() :]))

@@ -12,6 +12,10 @@ from memstream.core.objects import MemoryRecord
 
 Fact = Claim | MemoryRecord
 
+# "My friend" may be any friend, even when only one is known.
+_CLOSE_RELATIONS = frozenset(
+    {"partner", "mother", "father", "manager", "son", "daughter", "brother", "sister"}
+)
 _RETRACTED_TOGETHER = {"owns": ("owns", "car", "pet"), "pet": ("pet",)}
 
 
@@ -130,11 +134,18 @@ class Known:
         return retargeted(claim, matches[0]) if unique else claim
 
     def name_for(self, subject: str) -> str:
-        """Turns "user's wife" into "Sam", when only one known person fits."""
+        """Turns "user's wife" or "Sammy" into "Sam", when only one known name fits."""
         owner, _, relation = subject.rpartition("'s ")
-        if not owner:
-            return subject
         key = RELATIONS.get(relation.lower())
+        if subject in ("user", "assistant") or (owner and key not in _CLOSE_RELATIONS):
+            return subject
+        if not owner:
+            meant = {
+                fact.value if fact.key in RELATIONS else fact.subject
+                for fact in self.facts()
+                if fact.kind == "entity" and subject.casefold() in map(str.casefold, fact.aliases)
+            }
+            return meant.pop() if len(meant) == 1 else subject
         alias = re.compile(rf"my {re.escape(relation)}", re.IGNORECASE)
         names = {}
         for fact in self.facts():

@@ -114,6 +114,8 @@ def _loosely(sentence: str, voice: Voice) -> Statement:
         raise Refused("it is not about the author")
     happened = sentence[:2].lower() == "i " and bool(PAST_VERB.match(sentence[2:].removeprefix("just ")))
     undated, when = take_date(sentence, voice.at, voice.time_zone, future=not happened)
+    if when and not happened and when.ends_at <= voice.at and sentence[:2].lower() == "i ":
+        undated, when = sentence, None  # a past date does not end what is so now
     text = third_person(undated, me.name)
     if text == undated and sentence.isascii():
         raise Refused("it is not about the author")

@@ -1,5 +1,6 @@
 """The profile for capable models: the conversation and known memories in, structured memories out."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -11,6 +12,7 @@ from memstream.core.errors import Refused
 from memstream.core.extraction.chatter import is_small_talk
 from memstream.core.extraction.grounding import content
 from memstream.core.extraction.known import Known
+from memstream.core.extraction.prose import sentences
 from memstream.core.extraction.rules import read_text
 from memstream.core.extraction.visibility import find_cue
 from memstream.core.objects import MemoryRecord
@@ -26,6 +28,7 @@ _SYSTEM_TOKENS = estimate_tokens(SYSTEM) + 100
 _MOST_TOKENS = 32_000
 _MOST_KNOWN = 60
 _MEMORY_TOKENS = 120
+_LONG_ANSWER, _ENDING, _MOST_OPTIONS = 1000, 240, 6
 
 
 def _json(value: Any) -> str:
@@ -39,6 +42,19 @@ def _within(tokens: int, entries: Iterable[dict[str, Any]]) -> list[dict[str, An
             break
         kept.append(entry)
     return kept
+
+
+def _gist(answer: str) -> str:
+    """Of an assistant's long answer: all that it says of itself, the options that it lists, and its ending.
+
+    Nothing else in it can become a memory, and sending it all would multiply the calls.
+    """
+    prose = re.sub(r"(?s)```.*?(?:```|\Z)", "", answer)
+    if not re.search(r"\b(?:the|you|and)\b", prose):
+        return answer  # only English can be sifted
+    own = [sentence for sentence in sentences(prose) if re.search(r"\bI\b", sentence)]
+    options = re.findall(r"(?m)^(?:#+ )?\d[.)] .{1,60}", prose)[:_MOST_OPTIONS]
+    return " … ".join(dict.fromkeys([*options, *own, prose.strip()[-_ENDING:]]))
 
 
 class FullProfile:
@@ -59,6 +75,8 @@ class FullProfile:
         return [claim for claim in claims if claim.source == "chat_save"]
 
     def worth_asking(self, piece: Piece) -> list[str]:
+        if piece.turn.role == "assistant" and len(piece.text) > _LONG_ANSWER:
+            return [_gist(piece.text)]
         answers = piece.turn.role == "user" and piece.before and "?" in piece.before[-1].content[-200:]
         return [] if not piece.text.strip() or (is_small_talk(piece.text) and not answers) else [piece.text]
 
@@ -69,13 +87,16 @@ class FullProfile:
         prompt, shown = self._prompt(pieces, passage, known, self._room - answer_tokens)
         answer = await self._model.ask(SYSTEM, [Said("user", prompt)], Extraction, answer_tokens)
         numbered = dict(enumerate(pieces, 1))
+        seen = content(" ".join([prompt, *(piece.text for piece in pieces)]))
         for memory in answer.memories:
             piece = numbered.get(memory.message)
             try:
                 if piece is None:
                     raise Refused("no new message supports it")
                 same_as = shown.get(memory.same_as or 0)
-                outcomes[piece.index].proposals.append(Proposal(vetted(memory, piece, same_as), same_as))
+                outcomes[piece.index].proposals.append(
+                    Proposal(vetted(memory, piece, same_as, seen), same_as)
+                )
             except Refused as reason:
                 outcomes[(piece or pieces[0]).index].rejected.append(f"{memory.text} ({reason})")
         for wish in answer.hide:

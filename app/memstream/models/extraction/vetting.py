@@ -18,7 +18,8 @@ from memstream.models.extraction.full_prompt import Memory
 from memstream.models.extraction.profile import Piece
 
 _MAX_VALUE, _MAX_TEXT, _MAX_NAME, _MAX_ALIASES = 300, 1000, 100, 8
-_LONGEST_REPLY = 12
+_WORDS_IN_A_BARE_REPLY = 3
+_DATED_KEYS = frozenset({"event", "did", "plan", "promised", "staying_in", "situation"})
 _POINTS_BACK = re.compile(
     r"\b(?:yes|yeah|yep|sure|no|it|that|this|those|them|one|there|same|too|both|s?he|her|him|they|first"
     r"|second|third|last|latter|former|option|did|do|just)\b",
@@ -27,19 +28,23 @@ _POINTS_BACK = re.compile(
 _ISO = re.compile(r"([0-9]{4})(?:-([0-9]{2})(?:-([0-9]{2}))?)?")
 
 
-def vetted(memory: Memory, piece: Piece, same_as: MemoryRecord | None) -> Claim:
-    """Raises Refused, with the reason."""
+def vetted(memory: Memory, piece: Piece, same_as: MemoryRecord | None, seen: frozenset[str]) -> Claim:
+    """`seen` is every word that the model was shown. Raises Refused, with the reason."""
     value = " ".join(memory.value.split())
     if not 0 < len(value) <= _MAX_VALUE or len(memory.text) > _MAX_TEXT or len(memory.subject) > _MAX_NAME:
         raise Refused("it is empty or too long")
     if not memory.confidence >= MIN_CONFIDENCE:
         raise Refused(f"its confidence is below {MIN_CONFIDENCE}")
     subject = _subject(memory, piece)
+    if subject != piece.voice.subject and not content(subject) <= seen:
+        raise Refused("nothing mentions its subject")
     _check_support(memory, piece, same_as)
     key = key_named(memory.key, memory.many)
-    when = (
-        _when(memory, piece, future=key.kind != "event") if key.kind == "event" or not key.lasting else None
-    )
+    when = _when(memory, piece, future=key.kind != "event") if key.name in _DATED_KEYS else None
+    if when and key.kind != "event" and when.ends_at <= piece.voice.at:
+        when = None  # a past date does not end what is so now
+    if when:
+        value = _undated(value) or value
     aliases = tuple(dict.fromkeys(a.strip() for a in memory.aliases if 0 < len(a.strip()) <= _MAX_NAME))
     statement = Statement(
         Person(subject), key.name, value, memory.retracts, when=when, aliases=aliases[:_MAX_ALIASES]
@@ -83,7 +88,7 @@ def _check_support(memory: Memory, piece: Piece, same_as: MemoryRecord | None) -
     value, said = content(memory.value), content(piece.text)
     if is_hedge(memory.quote) and not value & said:
         raise Refused("the reply does not commit to it")
-    if _POINTS_BACK.search(memory.quote) or len(piece.text.split()) <= _LONGEST_REPLY // 4:
+    if _POINTS_BACK.search(memory.quote) or len(piece.text.split()) <= _WORDS_IN_A_BARE_REPLY:
         replied_to = piece.before[-1:] if is_small_talk(piece.text) else piece.before[-3:]
         if not is_small_talk(piece.text) or any("?" in turn.content[-200:] for turn in replied_to):
             said = said.union(*(content(turn.content[-4000:]) for turn in replied_to))
