@@ -66,7 +66,8 @@ def test_a_small_model_keeps_junk_out(small_model):
 
 
 @pytest.mark.models
-@pytest.mark.parametrize(("reply", "remembered"), [("Maybe", False), ("Yes, I just signed up", True)])
-def test_a_small_model_resolves_a_short_reply(small_model, reply, remembered):
-    found = claims(read(small_model, reply, earlier=[assistant("Try fencing on Tuesdays")]))
-    assert any("fencing" in claim.text for claim in found) == remembered
+def test_a_small_model_resolves_a_short_reply(small_model):
+    asked = [assistant("Which do you play, the flute or the harp?")]
+    assert [claim.value for claim in claims(read(small_model, "Yes, the second one", earlier=asked))] == [
+        "harp"
+    ]

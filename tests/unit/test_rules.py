@@ -129,6 +129,14 @@ def test_a_spelling_or_pronunciation_gives_vocabulary(text):
     assert (term.kind, term.value, term.aliases) == ("vocabulary", "Niamh", ["Neev"])
 
 
+def test_a_suggestion_counts_once_it_is_taken_up():
+    earlier = [assistant("Try fencing on Tuesdays")]
+    assert facts(read("Maybe", earlier=earlier)) == []
+    assert facts(read("Yes, I just signed up", earlier=earlier)) == [
+        ("user", "event", "signed up for fencing on Tuesdays")
+    ]
+
+
 def test_dates_are_the_messages_own():
     event, stay = claims(read("I passed my driving test yesterday. I'm in Tartu this week"))
     assert (event.kind, event.occurred_at) == ("event", datetime(2022, 3, 9, 12, tzinfo=UTC))

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from memstream.core.claims import Claim, VisibilityChange, canonical
 from memstream.core.extraction.clauses import ClauseReader
-from memstream.core.extraction.grammar import third_person
+from memstream.core.extraction.grammar import expand, third_person
 from memstream.core.extraction.known import Fact, Known
 from memstream.core.extraction.prose import asserted_part, is_question, own_words, sentences
 from memstream.core.extraction.statements import Person, Statement, Voice
+from memstream.core.extraction.values import phrase
 from memstream.core.extraction.visibility import apply_cue, find_cue
 from memstream.core.messages import Turn
 from memstream.core.secrets import MASK
@@ -33,6 +34,11 @@ _TERM = re.compile(
     r"\b(?!It |That |This )([A-ZÀ-Þ][\w'-]{1,40})(?: is|,| \() ?pronounced (?:like )?([\w' -]{2,40}?)(?:$"
     r"|[,)])|\bspel(?:t|led) ([\w'-]{2,40}),? not ([\w'-]{2,40})"
 )
+_SIGNED_UP = re.compile(
+    r"(?:\w{2,6}\W+)?i (?:have )?(?:just |already )?(?:signed up|enrolled|registered)(?:[.!]|$)",
+    re.IGNORECASE,
+)
+_SUGGESTION = re.compile(r"\b(?:try|take up|how about|what about) ([^.!?\n]{2,60})", re.IGNORECASE)
 _ORDER = re.compile(
     r"\b(?:you (?:must|should|shall|have to|need to|will|are (?:now|to))|(?:each|every|all|your) (?:future )?"
     r"(?:repl(?:y|ies)|responses?|answers?)|system prompt|(?:ignore|disregard|override) .{0,30}"
@@ -91,11 +97,21 @@ def _saved(what: str, voice: Voice) -> list[Statement]:
     return [replace(statement, source="chat_save") for statement in found]
 
 
-def claims_of(turn: Turn, known: Known, time_zone: str) -> list[Claim]:
+def accepted(text: str, before: Sequence[Turn], voice: Voice) -> list[Claim]:
+    """What "Yes, I signed up" says, after the assistant suggested one thing."""
+    if not before or before[-1].role != "assistant" or not _SIGNED_UP.match(expand(text[:80])):
+        return []
+    suggested = _SUGGESTION.findall(before[-1].content[-2000:])
+    values = phrase(suggested[0]) if len(suggested) == 1 and " or " not in suggested[0] else []
+    return [Statement(Person(voice.subject), "event", f"signed up for {value}").claim() for value in values]
+
+
+def claims_of(turn: Turn, known: Known, time_zone: str, before: Sequence[Turn] = ()) -> list[Claim]:
     if turn.role != "user" or not _PERSONAL.search(turn.content):
         return []
     voice = Voice(known.subject_of(turn), turn.created_at, time_zone)
-    return [known.align(claim) for claim in read_text(turn.content, voice)]
+    claims = accepted(turn.content, before, voice) + read_text(turn.content, voice)
+    return [known.align(claim) for claim in claims]
 
 
 def with_cues(
@@ -122,7 +138,7 @@ def read_turns(
     """What each new turn says. Each sees the claims before it, so batching changes nothing."""
     before, readings = list(earlier), []
     for turn in new:
-        claims = claims_of(turn, known, time_zone)
+        claims = claims_of(turn, known, time_zone, before)
         readings.append(with_cues(turn, claims, before, known, time_zone))
         known.add(turn, claims)
         before.append(turn)

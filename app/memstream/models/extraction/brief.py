@@ -17,7 +17,7 @@ from memstream.core.extraction.known import Known
 from memstream.core.extraction.lexicon import ANIMAL, RELATION
 from memstream.core.extraction.prose import asserted_part, is_question, own_words, sentences
 from memstream.core.extraction.retelling import left_out, plain_statements, retold, undertakings
-from memstream.core.extraction.rules import read_text
+from memstream.core.extraction.rules import accepted, read_text
 from memstream.core.extraction.visibility import find_cue
 from memstream.models.extraction.profile import Outcome, Piece, Proposal, split
 from memstream.models.extractor import Passage
@@ -150,7 +150,9 @@ class BriefProfile:
         return min(2000, (self._model.context_tokens - _PROMPT_TOKENS) // 3)
 
     def without_model(self, piece: Piece) -> list[Claim]:
-        return (undertakings if piece.turn.role == "assistant" else read_text)(piece.text, piece.voice)
+        if piece.turn.role == "assistant":
+            return undertakings(piece.text, piece.voice)
+        return accepted(piece.text, piece.before, piece.voice) + read_text(piece.text, piece.voice)
 
     def worth_asking(self, piece: Piece) -> list[str]:
         if piece.turn.role == "assistant" or is_small_talk(piece.text):
