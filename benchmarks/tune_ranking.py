@@ -5,7 +5,7 @@
 Each argument names a pair of files: NAME.events.jsonl, of chat events, and NAME.questions.jsonl, with
 `user_id`, `query` and `evidence` (message ids). data/relevance_examples.jsonl adds tiny histories and
 queries that need no memory; it is model-written and model-labelled, as is data/no_memory_queries.jsonl,
-which is only ever measured on.
+which is left out of every fit.
 """
 
 import argparse

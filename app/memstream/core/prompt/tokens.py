@@ -34,7 +34,7 @@ _CYRILLIC = re.compile("[\u0430-\u044f]")
 def estimate_tokens(text: str) -> int:
     if "\n" not in text:
         return _line_tokens(text)
-    return sum(map(_line_tokens, text.split("\n"))) + text.count("\n")
+    return sum(map(_line_tokens, filter(None, text.split("\n")))) + text.count("\n")
 
 
 def _line_tokens(line: str) -> int:

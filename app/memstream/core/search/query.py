@@ -55,7 +55,9 @@ _SMALL_TALK = _FRAMING | frozenset(
     terms(
         """good morning evening afternoon night see later lot awesome perfect sounds get make sense never mind
         go continue sorry wow cheers right fine alright welcome appreciate help helpful well soon talk thx ta
-        oh ah nope agree exactly interesting try hm"""
+        oh ah nope agree exactly interesting try hm
+        merci bonjour gracias hola danke hallo grazie ciao obrigado obrigada
+        спасибо привет 谢谢 你好 ありがとう"""
     )
 )
 

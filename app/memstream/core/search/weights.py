@@ -26,4 +26,4 @@ MESSAGE_WEIGHTS = {
     "assistant_overview": 2.68,
 }
 
-RELEVANCE_WEIGHTS = {"base": -6.8, "meaning": 15.96, "personal": 3.73, "terse": 1.5}
+RELEVANCE_WEIGHTS = {"base": -7.21, "meaning": 15.89, "personal": 4.11, "terse": 2.19}
