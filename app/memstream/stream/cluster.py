@@ -179,6 +179,8 @@ async def open_consumer(settings: Settings, **options: Any) -> AsyncIterator[AIO
     try:
         with kafka_errors():
             await consumer.start()
+        # aiokafka's stop() raises CancelledError if its background tasks have never run.
+        await asyncio.sleep(0)
         yield consumer
     finally:
         await consumer.stop()
