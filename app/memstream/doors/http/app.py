@@ -2,11 +2,12 @@
 
 import asyncio
 import gc
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from socket import socket
 from types import FrameType
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Request
@@ -18,6 +19,7 @@ from memstream.core.errors import MemstreamError, NotFound, Refused
 from memstream.core.fields import clean_text
 from memstream.doors.backend.wiring import Backend
 from memstream.doors.backend.writing import StillPending
+from memstream.doors.console.pages import page_routes
 from memstream.doors.http import belongings, chat, feed, memories, operations, profile
 from memstream.doors.http.access import PROBLEMS
 from memstream.doors.http.guard import Guard
@@ -31,15 +33,20 @@ _ROUTERS = (
 )
 
 
+def _fault(fault: Mapping[str, Any]) -> str:
+    if fault["type"] == "json_invalid":
+        return f"invalid JSON: {fault['ctx']['error']}, at character {fault['loc'][-1]}"
+    if fault["loc"] == ("body",) and isinstance(fault["input"], bytes):
+        return "Content-Type: expected application/json"
+    field = ".".join(map(str, fault["loc"][1:] or fault["loc"]))
+    return f"{field}: {fault['msg'].removeprefix('Value error, ')}"
+
+
 async def _problem(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
     if isinstance(error, RequestValidationError):
-        faults = [(fault["loc"][1:] or fault["loc"], fault["msg"]) for fault in error.errors()[:5]]
-        cause = "; ".join(
-            f"{'.'.join(map(str, at))}: {why.removeprefix('Value error, ')}" for at, why in faults
-        )
-        return JSONResponse({"error": clean_text(cause)}, 422)
+        return JSONResponse({"error": clean_text("; ".join(map(_fault, error.errors()[:5])))}, 422)
     status = next((status for kind, status in _STATUSES if isinstance(error, kind)), 503)
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
     return JSONResponse({"error": clean_text(str(error))}, status, headers)
@@ -66,7 +73,10 @@ def build_app(settings: Settings) -> FastAPI:
         version=version("memstream"),
         summary="Long-term memory for chat assistants.",
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
+        # Or a DELETE whose last id is empty or `..` could be redirected to the route that erases the user.
+        redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys((MemstreamError, HTTPException, RequestValidationError), _problem),
     )
@@ -74,6 +84,7 @@ def build_app(settings: Settings) -> FastAPI:
     app.add_middleware(Guard, has_tokens=settings.token is not None)
     for router in _ROUTERS:
         app.include_router(router, responses=PROBLEMS)
+    app.router.routes.extend(page_routes())
     return app
 
 

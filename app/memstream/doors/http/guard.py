@@ -14,6 +14,7 @@ from memstream.settings import Settings
 MAX_BODY_BYTES = 1 << 20
 MAX_BULK_BYTES = 32 << 20
 _BULK_PATHS = ("/v1/events", "/v1/import")
+_OTHER_SITES = ("cross-site", "same-site")
 
 
 def is_loopback(host: str | None) -> bool:
@@ -38,7 +39,9 @@ def _from_a_web_page(headers: Headers) -> str | None:
             return "Host: without MEMSTREAM_TOKEN, only loopback names are served"
     except ValueError:
         return "Host: not a host name"
-    if headers.get("origin") not in (None, f"http://{host}"):
+    # An image or a script tag sends no Origin. A link from elsewhere may still be followed.
+    embedded = headers.get("sec-fetch-site") in _OTHER_SITES and headers.get("sec-fetch-dest") != "document"
+    if embedded or headers.get("origin") not in (None, f"http://{host}"):
         return "Origin: without MEMSTREAM_TOKEN, requests from other sites are refused"
     return None
 

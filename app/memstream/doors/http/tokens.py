@@ -1,6 +1,7 @@
 """A user's token is their id and an expiry, signed with the service token. Nothing is stored."""
 
 import hmac
+import math
 import time
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ class Forbidden(MemstreamError):
 @dataclass(frozen=True)
 class Caller:
     user_id: str | None = None  # None is the service, which may act for anyone
+    expires_at: float = math.inf
 
     def require_service(self, what: str = "this") -> None:
         if self.user_id is not None:
@@ -54,4 +56,4 @@ def caller_with(token: str | None, service_token: str | None) -> Caller:
     _, name, expiry = claims.split(".")
     if int(expiry) < time.time():
         raise Unauthorized("the token has expired")
-    return Caller(urlsafe_b64decode(name + "==").decode())
+    return Caller(urlsafe_b64decode(name + "==").decode(), int(expiry))

@@ -1,0 +1,48 @@
+// The HTTP API. Paths are relative, so the console also works under a proxy's prefix.
+
+const TOKEN = "memstream.token";
+
+export class ApiError extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** Kept for this tab only, and never put in an address. */
+export const token = {
+  get: () => sessionStorage.getItem(TOKEN),
+  set: (value) => sessionStorage.setItem(TOKEN, value),
+  clear: () => sessionStorage.removeItem(TOKEN),
+};
+
+export function userPath(user, ...parts) {
+  // A browser resolves these as folders, escaped or not, and would reach another route.
+  if (user === "." || user === "..") throw new ApiError(`A browser cannot address the user “${user}”.`, 422);
+  return ["v1/users", ...[user, ...parts].map(encodeURIComponent)].join("/");
+}
+
+export async function request(method, path, { query = {}, body, signal, headers = {} } = {}) {
+  const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value || value === 0));
+  if (token.get()) headers.Authorization = `Bearer ${token.get()}`;
+  if (body) headers["Content-Type"] = "application/json";
+  let reply;
+  try {
+    const options = { method, headers, signal, cache: "no-store", body: body && JSON.stringify(body) };
+    reply = await fetch(given.size ? `${path}?${given}` : path, options);
+  } catch (error) {
+    throw signal?.aborted ? error : new ApiError("The server cannot be reached. Is memstream running?", 0);
+  }
+  if (reply.ok) return reply;
+  const problem = await reply.json().catch(() => ({}));
+  const error = new ApiError(problem.error ?? `The server answered ${reply.status}.`, reply.status);
+  if (reply.status === 401) dispatchEvent(new CustomEvent("unauthorized", { detail: error }));
+  throw error;
+}
+
+export async function send(method, path, body, query) {
+  const reply = await request(method, path, { body, query });
+  return reply.status === 204 ? null : reply.json();
+}
+
+export const get = (path, query) => send("GET", path, undefined, query);
