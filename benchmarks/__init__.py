@@ -1,0 +1,1 @@
+"""Measurements of memstream. README.md in this folder says how to run them."""

@@ -1,0 +1,1 @@
+"""The sections of the speed benchmark. Each measures its own baseline, so its ratios are from one run."""
