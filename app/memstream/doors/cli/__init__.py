@@ -6,7 +6,7 @@ import sys
 import typer
 
 from memstream.core.errors import MemstreamError, Misconfigured
-from memstream.doors.cli import files, letters, memories, operations, recalling, running
+from memstream.doors.cli import files, letters, mcp, memories, operations, recalling, running
 from memstream.doors.cli.terminal import complain
 
 EXIT_MISCONFIGURED = 78
@@ -18,7 +18,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for _commands in (running.app, recalling.app, files.app, operations.app):
+for _commands in (running.app, recalling.app, files.app, operations.app, mcp.app):
     app.add_typer(_commands)
 app.add_typer(memories.app, name="memories")
 app.add_typer(letters.app, name="dead-letters")

@@ -1,0 +1,1 @@
+"""The Model Context Protocol door: one user's memory as tools."""
