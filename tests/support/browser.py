@@ -38,7 +38,9 @@ def _find_or_install(playwright):
     if release.exists() and "ID=debian" in release.read_text().splitlines() and os.geteuid() == 0:
         quietly = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
         subprocess.run(["apt-get", "update"], check=True, env=quietly)
-        subprocess.run(["apt-get", "install", "-y", "--no-install-recommends", "chromium"], check=True, env=quietly)
+        subprocess.run(
+            ["apt-get", "install", "-y", "--no-install-recommends", "chromium"], check=True, env=quietly
+        )
         return _on_path()
     subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
     return own
@@ -48,14 +50,16 @@ def _find_or_install(playwright):
 def chromium():
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=_find_or_install(playwright), args=_OFF_THE_NETWORK)
+        browser = playwright.chromium.launch(
+            executable_path=_find_or_install(playwright), args=_OFF_THE_NETWORK
+        )
         yield browser
         browser.close()
 
 
 @contextmanager
 def watched_page(browser, url, **options):
-    """Fails if a script throws, the page breaks its own policy or opens an alert, or a request leaves `url`."""
+    """Fails if a script throws, the page breaks its policy or opens an alert, or a request leaves `url`."""
     origin, faults = str(url).rstrip("/"), []
     context = browser.new_context(base_url=origin, **{"viewport": {"width": 1280, "height": 800}, **options})
     context.set_default_timeout(PATIENCE_MS)

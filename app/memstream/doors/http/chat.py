@@ -1,6 +1,8 @@
 """The routes of a chat's own loop: publish, recall, end."""
 
-from typing import Annotated, Any
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
@@ -10,7 +12,7 @@ from memstream.core.events import ChatEvent
 from memstream.core.fields import Id
 from memstream.core.payloads import MAX_DEPTH, decode, validate
 from memstream.core.recall import Context, RecallRequest
-from memstream.doors.backend.writing import publish_events
+from memstream.doors.backend.writing import event_records, publish_events
 from memstream.doors.http.access import Bearer, PathId, TheBackend, TheCaller, caller_for, require_acting_for
 from memstream.doors.http.guard import MAX_BULK_BYTES
 from memstream.stream.bus import encode
@@ -18,6 +20,8 @@ from memstream.stream.bus import encode
 router = APIRouter(tags=["chat"])
 
 MAX_EVENTS = 1000
+
+ResultT = TypeVar("ResultT")
 
 
 class Accepted(BaseModel):
@@ -37,6 +41,17 @@ def _body(schema: dict[str, Any], *, required: bool = True) -> dict[str, Any]:
     return {"requestBody": {"required": required, "content": {"application/json": {"schema": schema}}}}
 
 
+def _each(events: list[Any], step: Callable[[Any], ResultT]) -> list[ResultT]:
+    """A refusal says which event of the list it is about."""
+    results = []
+    for number, event in enumerate(events):
+        try:
+            results.append(step(event))
+        except Refused as cause:
+            raise Refused(f"event {number}: {cause}") from None
+    return results
+
+
 _EVENT = ChatEvent.model_json_schema()
 
 
@@ -51,14 +66,16 @@ async def publish(request: Request, backend: TheBackend, caller: TheCaller) -> A
     body = decode(raw, MAX_BULK_BYTES, MAX_DEPTH + raw.lstrip().startswith(b"["))
     if isinstance(body, list) and len(body) > MAX_EVENTS:
         raise Refused(f"too many events: {len(body)}, and the limit is {MAX_EVENTS}")
-    events = []
-    for number, fields in enumerate(body if isinstance(body, list) else [body]):
-        try:
-            events.append(validate(ChatEvent, fields))
-        except Refused as cause:
-            raise Refused(f"event {number}: {cause}" if isinstance(body, list) else str(cause)) from None
+    events = (
+        _each(body, partial(validate, ChatEvent)) if isinstance(body, list) else [validate(ChatEvent, body)]
+    )
     await require_acting_for(backend, caller, {name for e in events for name in (e.user_id, *e.participants)})
-    await publish_events(backend, events)
+    try:
+        await publish_events(backend, events)
+    except Refused:
+        if isinstance(body, list):
+            _each(events, lambda event: event_records([event]))  # to say which one is too large
+        raise
     return Accepted(accepted=len(events))
 
 

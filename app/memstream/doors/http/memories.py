@@ -23,7 +23,7 @@ Reason = Annotated[Sentences | None, Query(description="Kept in the memory's his
 async def list_memories(
     owner: TheUser,
     paging: ThePage,
-    status: Status | Literal["all"] = "active",
+    status: Literal[Status, "all"] = "active",
     kind: Kind | None = None,
     category: Category | None = None,
     q: Annotated[Text | None, Query(description="Words that must all appear.")] = None,

@@ -13,6 +13,6 @@ export const day = (time) => new Date(time).toLocaleDateString(undefined, { date
 export function ago(time) {
   const seconds = (new Date(time) - Date.now()) / 1000;
   const [unit, size] = Object.entries(UNITS).find(([, size]) => Math.abs(seconds) >= size) ?? [];
-  const words = unit ? RELATIVE.format(Math.round(seconds / size), unit) : "just now";
+  const words = unit ? RELATIVE.format(Math.trunc(seconds / size), unit) : "just now";
   return h("time", { datetime: time, title: new Date(time).toLocaleString() }, words);
 }

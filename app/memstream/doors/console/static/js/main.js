@@ -60,6 +60,7 @@ async function show({ moveFocus = true } = {}) {
   fill(document.body, skip, h("div.shell", sidebar(views, view, user, pick), main), toasts);
   document.title = `${capital(view)} · memstream`;
   if (moveFocus) main.focus({ preventScroll: true });
+  scrollTo(0, 0);
   try {
     fill(main, await (user || view === "pipeline" ? views[view] : welcome)({ user, view, isService, signal, pick }));
   } catch (error) {

@@ -20,7 +20,7 @@ export const note = (...text) => h("p.muted", text);
 export const notice = (text, tone = "bad") => h(`p.notice.tone-${tone}`, { role: "alert" }, text);
 
 export const heading = (title, about, ...actions) =>
-  h("header.row.apart", h("div", h("h1", title), note(about)), h("div.row", actions));
+  h("header.heading", h("div", h("h1", title), note(about)), h("div.row", actions));
 
 export const card = (title, about, ...children) =>
   h("section.card.stack", { "aria-label": title }, h("div", h("h2", title), about && h("small", about)), children);

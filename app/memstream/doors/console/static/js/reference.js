@@ -52,7 +52,7 @@ function reference(spec) {
       h("summary", badge(method.toUpperCase(), METHOD_TONES[method]), h("code", path), h("small.gist", prose(description?.split(/(?<=\.)\s/)[0]))),
       h(
         "div.stack.tight",
-        /\.\s/.test(description) && h("p", prose(description)),
+        h("p", prose(description?.match(/\.\s(.*)/s)?.[1])),
         parameters && [h("h3", "Parameters"), h("table", parameters.map((each) => fieldRow(each.name, each.schema, each.required, each.in)))],
         requestBody && contents("Body", requestBody.content),
         Object.entries(responses).filter(([status]) => status < 300).map(([status, { content }]) => contents(`Answer ${status}`, content)),

@@ -41,11 +41,17 @@ function wire(from, to, lag) {
   return svg("path", { d, class: lag[to] > 0 && "busy" });
 }
 
-function stage(name, waiting) {
-  const [tone, state] = waiting === undefined ? ["muted", "unknown"] : waiting ? ["warn", `${number(waiting)} waiting`] : ["good", "caught up"];
+function stateOf(waiting, isStopped) {
+  if (isStopped) return ["bad", waiting ? `stopped · ${number(waiting)}` : "stopped"];
+  if (waiting === undefined) return ["muted", "unknown"];
+  return waiting ? ["warn", `${number(waiting)} waiting`] : ["good", "caught up"];
+}
+
+function stage(name, waiting, isStopped) {
+  const [tone, state] = stateOf(waiting, isStopped);
   return svg(
     `g.tone-${tone}`,
-    { class: waiting > 0 && "busy", transform: `translate(${corner(name)})`, role: "img", "aria-label": `${name}: ${state}` },
+    { transform: `translate(${corner(name)})`, role: "img", "aria-label": `${name}: ${state}` },
     svg("rect", { width: WIDTH, height: HEIGHT, rx: 10 }),
     svg("text.name", { x: 13, y: 21 }, name),
     svg("circle", { cx: 16.5, cy: 34.5, r: 3.5 }),
@@ -61,11 +67,11 @@ const store = (name) =>
     svg("text", { x: WIDTH / 2, y: 29 }, name),
   );
 
-export const flow = (lag) =>
+export const flow = (lag = {}, stopped = []) =>
   svg(
     "svg.flow",
     { viewBox: `-2 -2 ${5 * COLUMN + WIDTH + 4} ${3 * ROW + HEIGHT + 4}` },
     Object.entries(LINKS).map(([from, targets]) => targets.map((to) => wire(from, to, lag))),
     Object.keys(STORES).map(store),
-    Object.keys(STAGES).map((name) => stage(name, lag[name])),
+    Object.keys(STAGES).map((name) => stage(name, lag[name], stopped.includes(name))),
   );

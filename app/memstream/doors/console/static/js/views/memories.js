@@ -95,7 +95,8 @@ export async function memories({ user, signal }) {
     openId = id;
     markOpen();
     await report(loadDetail());
-    panel.focus();
+    // On a narrow screen the panel takes the list's place, and has to be scrolled to.
+    panel.focus({ preventScroll: list.offsetWidth > 0 });
   }
 
   async function close() {

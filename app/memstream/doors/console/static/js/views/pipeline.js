@@ -12,6 +12,8 @@ const POLL_MILLISECONDS = 2000;
 const MOST_UPDATES = 100;
 const TONES = { memory: "accent", summary: "violet", style: "pink", learning: "blue", topic: "good", user: "bad" };
 
+const stoppedStages = ({ problems }) => problems.flatMap((text) => text.match(/^no worker is running (.*)/)?.[1].split(", ") ?? []);
+
 function entry(update) {
   const [kind] = update.type.split(".");
   const changed = update[kind] ?? update.memory ?? {};
@@ -46,7 +48,7 @@ function feedCard(signal) {
 
 export function pipeline({ signal }) {
   const [readiness, counts, letters, setup] = [h("span"), h("dl.figures"), h("div.stack"), h("div.stack")];
-  const diagram = h("div.scrolls", { tabindex: 0 }, flow({}));
+  const diagram = h("div.scrolls", { tabindex: 0 }, flow());
   const problems = notice();
   let [drawn, letterCount] = [];
 
@@ -54,7 +56,7 @@ export function pipeline({ signal }) {
     if (drawn === (drawn = JSON.stringify(status))) return;
     fill(readiness, status.ready ? badge("Ready", "good") : badge("Not ready", "bad"));
     fill(problems, status.problems.join(". "));
-    fill(diagram, flow(status.lag));
+    fill(diagram, flow(status.lag, stoppedStages(status)));
     const waiting = Object.values(status.lag).reduce((sum, lag) => sum + lag, 0);
     fill(counts, figures([["records waiting", waiting], ["dead letters", status.dead_letters], ["texts without a vector", status.awaiting_vectors]]));
     const workers = status.workers.map((worker) => [`Worker ${worker.pid}`, worker.stages.join(", ")]);
@@ -66,7 +68,7 @@ export function pipeline({ signal }) {
     drawn = null;
     fill(readiness, badge("Unknown", "warn"));
     fill(problems, error.message);
-    fill(diagram, flow({}));
+    fill(diagram, flow());
   }
 
   (async () => {

@@ -22,12 +22,14 @@ const METRICS = {
 const MOST_TOPICS = 10;
 
 function styleCard({ levels, guidelines }) {
-  const level = ([name, value]) =>
-    h("div.level", h("div.row", h("small", ENDS[name]?.[0]), capital(name), h("small", ENDS[name]?.[1])), slider(capital(name), value));
+  const level = ([name, [low, high]]) => {
+    const title = h("span", capital(name), " ", h("small", levels[name].toFixed(2)));
+    return h("div.level", h("div", h("small", low), title, h("small", high)), slider(capital(name), levels[name]));
+  };
   return card(
     "Style",
     "Feedback such as “shorter, please” moves these.",
-    h("div.stack.tight", Object.entries(levels).map(level)),
+    Object.entries(ENDS).map(level),
     h("div.row", guidelines.map((line) => badge(line, "accent"))),
   );
 }

@@ -13,6 +13,7 @@ const BLOCKS = {
   volatile: ["Chosen for this message.", "Nothing was relevant enough to inject."],
 };
 const KIND_TONES = { memory: "accent", message: "blue", summary: "violet", document: "warn", thought: "pink" };
+const STANDING = "The score is relevance × standing. The other parts add up to its standing among the messages.";
 
 function block(name, text) {
   const [about, whenEmpty] = BLOCKS[name];
@@ -39,7 +40,7 @@ function ranked(item, rank) {
       "details.ranked",
       { open: rank === 0 },
       h("summary", h("span.stack.tight", words(item.text, "span"), about), h("span.score", item.score.toFixed(2), bar(item.score))),
-      h("div.why.stack.tight", h("h3", "Why it ranked here"), bars(parts, { most })),
+      h("div.why.stack.tight", h("h3", "Why it ranked here"), bars(parts, { most }), "standing" in item.why && h("small", STANDING)),
     ),
   );
 }
