@@ -288,6 +288,7 @@ def test_an_outage_is_not_an_empty_reading(server):
             "I breed goats.",
             ("user", "note", "the user's neighbour breeds goats"),
         ),
+        ("that is nice i keep bees", "That is nice.", ("user", "note", "keeps bees")),
         ("i want to be a vet", "I am a vet.", ("user", "goal", "be a vet")),
     ],
 )

@@ -13,7 +13,7 @@ _LIGHT = frozenset(
         r"\S+",
         """a an the my our their his her its your i me we us you they them he she it user assistant s am
         is are was were be been being have has had do does did will would can could not no never to of in
-        on at for with from by as and or but that this these those there some any every very really so too
+        on at for with from by as and or but that this these those there some any all every very really so too
         also just now named called name own got get mine myself themselves about lot longer""",
     )
 )

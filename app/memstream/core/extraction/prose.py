@@ -58,9 +58,9 @@ _QUESTION_START = re.compile(
 )
 _AND_YOU = re.compile(r" (?:(?:what|how) about you|do you|nice to meet you)\W*$", re.IGNORECASE)
 _UNREAL = re.compile(
-    r"\b(?:^were i|^had i|what if|if(?! (?:that|it) (?:helps|matters))|unless|whether|wish|suppose"
-    r"|supposing|assuming|assume|imagine|pretend|as though|maybe|perhaps|(?:says?|said|thinks|claims?|wrote"
-    r"|told \w+|goes)(?=,| that| i ))\b",
+    r"\b(?:^were i|^had i|what if|if(?! (?:that|it) (?:helps|matters)| you (?:need|want|ask|must know))"
+    r"|unless|whether|wish|suppose|supposing|assuming|assume|imagine|pretend|as though|maybe|perhaps"
+    r"|(?:says?|said|thinks|claims?|wrote|told \w+|goes)(?=,| that| i ))\b",
     re.IGNORECASE,
 )
 

@@ -22,10 +22,16 @@ _FRAME = content(
 _SOMEONE_ELSE = re.compile(rf"\b(?:s?he|they|you|(?:my|our|your) (?:\w+ )?{lexicon.RELATION}s?)\b", re.I)
 _I = re.compile(r"\b(?:i|we|me|us|mine)\b", re.IGNORECASE)
 _OWN = re.compile(r"(?:i|my|we|our) \S+ \S", re.IGNORECASE)
-_DANGLING = re.compile(r"\b(?:it|this|these|those|them|that(?! \w+ \w)|ones?|there|too)\b(?:$| \w+$|,)", re.I)
+_HOUSEHOLD = re.compile(rf"\b(?:my|our) (?:\w+ )?(?:{lexicon.RELATION}|{lexicon.ANIMAL})s?\b", re.IGNORECASE)
 _POINTS_AT_THE_CHAT = re.compile(
     r"^(?:\S+ ){1,4}(?:it|that|her|him|them)$|^\S+ \S+ (?:it|them) |\b(?:that|here|again)$|\bthat(?:'s| is)",
     re.I,
+)
+# Unpunctuated chat runs a reaction into a statement: "that is nice i swim too".
+_ASIDE = re.compile(
+    r"^(?:that(?:'s| is| sounds)|what an?|sounds|thanks)\b[^,]{0,40}? (?=i )"
+    r"|,? (?:but )?(?:that(?:'s| is)|if you)\b(?<=.{20}).*$",
+    re.IGNORECASE,
 )
 _FORMER = re.compile(r"\b(?:used to|no longer|any ?more)\b", re.IGNORECASE)
 _WISH = re.compile(r"\b(?:want(?:ed)? to|would (?:like|love)|hope to|dream)\b", re.IGNORECASE)
@@ -69,20 +75,22 @@ def retold(sentence: str, message: str, asked: str, voice: Voice) -> list[Claim]
 
 def plain_statements(text: str) -> list[str]:
     """One for each subject. A small model often hands back a whole line as one fact."""
-    return [clause for sentence in assertions(text) for clause in clauses(sentence) if clause]
+    parts = (_ASIDE.sub("", clause) for sentence in assertions(text) for clause in clauses(sentence))
+    return [part for part in parts if part]
 
 
-def left_out(message: str, claims: Sequence[Claim]) -> list[str]:
-    """The author's own statements that stand alone, and that the claims mostly miss."""
+def left_out(message: str, claims: Sequence[Claim], in_small_talk: bool) -> list[str]:
+    """The author's own statements that stand alone, and that the claims leave much of unsaid."""
     covered = content(" ".join(claim.text for claim in claims)) | _FRAME
-    return [
-        statement
-        for statement in plain_statements(message)
-        if _OWN.match(statement)
-        and "…" not in statement
-        and not _DANGLING.search(statement)
-        and len(content(statement) - covered) * 2 > len(content(statement) - _FRAME)
-    ]
+    found = []
+    for statement in plain_statements(message):
+        substance = content(statement) - _FRAME
+        missing = substance - covered
+        is_plain = _HOUSEHOLD.search(statement) or (_OWN.match(statement) and len(substance) > 1)
+        is_own = is_plain or (not in_small_talk and missing == substance and is_personal(statement))
+        if is_own and "…" not in statement and (len(missing) > 1 or len(missing) * 3 > len(substance)):
+            found.append(statement)
+    return found
 
 
 def _check_meaning(sentence: str, clause: str) -> None:

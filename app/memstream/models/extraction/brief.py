@@ -13,8 +13,8 @@ from pydantic import BaseModel, Field, create_model
 from memstream.core.claims import Claim
 from memstream.core.errors import Refused
 from memstream.core.extraction.chatter import is_hedge, is_personal, is_small_talk
+from memstream.core.extraction.grounding import content
 from memstream.core.extraction.known import Known
-from memstream.core.extraction.lexicon import ANIMAL, RELATION
 from memstream.core.extraction.prose import asserted_part, is_question, own_words, sentences
 from memstream.core.extraction.retelling import left_out, plain_statements, retold, undertakings
 from memstream.core.extraction.rules import accepted, read_text
@@ -30,7 +30,6 @@ _LONGEST_QUESTION = 160
 _REPLY = re.compile(r"\W*(?:yes|yeah|yep|yup|sure|correct|exactly|i (?:do|am|did|have)\W*$)\b", re.IGNORECASE)
 
 _POINTS_BACK = re.compile(r"\b(?:it|its|mine|that|them|they|one|too|favou?rite|do$)\b", re.IGNORECASE)
-_HOUSEHOLD = re.compile(rf"\b(?:my|our) (?:\w+ )?(?:{RELATION}|{ANIMAL}|children)s?\b", re.IGNORECASE)
 _CONTINUES = re.compile(r"(?:and|but|also|at|in|with|s?he|his|her|they|their)\b", re.IGNORECASE)
 
 SYSTEM = (
@@ -182,11 +181,19 @@ class BriefProfile:
                 outcome.rejected.append(f"{piece.text} (it is {line.type})")
                 continue
             _keep([s for fact in line.facts for s in plain_statements(fact)], piece, asked, outcome)
-            # What the model dropped from a personal line is taken as written. So is a mention of family or
-            # a pet, which it often takes for small talk.
-            dropped = left_out(piece.text, [proposal.claim for proposal in outcome.proposals])
-            is_about = line.type != "small talk"
-            _keep([s for s in dropped if is_about or _HOUSEHOLD.search(s)], piece, "", outcome)
+            # A small model drops clauses, and takes a fact in a chatty line for small talk.
+            claims = [proposal.claim for proposal in outcome.proposals]
+            _keep(left_out(piece.text, claims, line.type == "small talk"), piece, "", outcome)
+            outcome.proposals = _without_partial_notes(outcome.proposals)
+
+
+def _without_partial_notes(proposals: list[Proposal]) -> list[Proposal]:
+    said = [content(proposal.claim.text) for proposal in proposals]
+    return [
+        proposal
+        for proposal, words in zip(proposals, said, strict=True)
+        if proposal.claim.key != "note" or not any(words < other for other in said)
+    ]
 
 
 def _keep(statements: Sequence[str], piece: Piece, asked: str, outcome: Outcome) -> None:
