@@ -1,9 +1,10 @@
 """Decides when sessions end and when their messages go to extraction."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -23,17 +24,24 @@ class Activity(BaseModel):
     ended: bool = False
 
 
+class Due(NamedTuple):
+    flush_at: float
+    silent_at: float  # when silence ends the session or, after that, drops its window
+
+
 @dataclass(frozen=True)
 class Timing:
     idle_seconds: float
     linger_seconds: float  # how long a message may wait for others to share its extraction
 
-    def due(self, activity: Activity) -> int:
+    def due(self, activity: Activity) -> Due:
         kept = max(WINDOW_SECONDS, self.idle_seconds) if activity.ended else self.idle_seconds
-        due = activity.heard_at + kept * 1000
-        if activity.pending_since is not None:
-            due = min(due, activity.pending_since + self.linger_seconds * 1000)
-        return int(due)
+        waiting_since = math.inf if activity.pending_since is None else activity.pending_since
+        return Due(waiting_since + self.linger_seconds * 1000, activity.heard_at + kept * 1000)
+
+
+def _arrival(close: SessionClose) -> tuple[int, int]:
+    return close.arrived_at, close.position
 
 
 @dataclass
@@ -82,16 +90,18 @@ class SessionWork:
         if close.type == "session_delete" or (activity and not activity.ended):
             self._announce(close, close.type, offset)
         if close.type == "session_delete":
-            self._drop(key)
+            # A deletion that is delivered again must not drop the session that has begun since.
+            if not activity or _arrival(activity.last) <= _arrival(close):
+                self._drop(key)
         elif activity:
             self.activities[key] = activity.model_copy(update={"pending_since": None, "ended": True})
 
-    def check(self, key: str, now: int, *, flush: bool = False) -> None:
-        """Does what is due. In a backlog `now` is the journal's time, so it is not taken for idleness."""
+    def check(self, key: str, now: int, heard_until: int, *, flush: bool = False) -> None:
+        """Does what is due. Silence counts only up to `heard_until`, so a backlog is not taken for it."""
         if (activity := self._activity(key)) is None:
             return
-        silent_seconds = (now - activity.heard_at) / 1000
-        if flush or now >= self.timing.due(activity):
+        silent_seconds = (heard_until - activity.heard_at) / 1000
+        if flush or now >= self.timing.due(activity).flush_at or silent_seconds >= self.timing.idle_seconds:
             self.flush(key)
         if not activity.ended and silent_seconds >= self.timing.idle_seconds:
             self._announce(activity.last, "inactivity", activity.offset)

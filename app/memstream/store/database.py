@@ -11,7 +11,7 @@ import orjson
 import psycopg
 from psycopg import sql
 from psycopg.rows import namedtuple_row
-from psycopg_pool import AsyncConnectionPool
+from psycopg_pool import AsyncConnectionPool, PoolTimeout
 
 from memstream.core.errors import Misconfigured, Unavailable
 from memstream.core.ids import digest
@@ -19,6 +19,12 @@ from memstream.resources import data_folder
 from memstream.settings import Settings
 
 Row = Any  # a named tuple whose fields are the query's columns
+
+# A failure to connect carries no error code, only the server's words.
+_BAD_LOGIN = re.compile(
+    r"\w+ authentication failed.*|no password supplied|no pg_hba\.conf entry.*"
+    r'|(?:database|role) ".*" (?:does not exist|is not permitted to log in)|permission denied for database.*'
+)
 
 
 @cache
@@ -62,7 +68,15 @@ def _our_errors() -> Iterator[None]:
     except (psycopg.errors.UndefinedTable, psycopg.errors.InsufficientPrivilege) as error:
         hint = "Starting a worker creates the tables and refills them from Kafka"
         raise Misconfigured(f"Postgres: {error.diag.message_primary}. {hint}") from error
-    except (psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction) as error:
+    except (
+        psycopg.OperationalError,
+        psycopg.errors.ReadOnlySqlTransaction,
+        psycopg.errors.IdleInTransactionSessionTimeout,
+    ) as error:
+        if refusal := error.sqlstate is None and _BAD_LOGIN.search(str(error)):
+            raise Misconfigured(
+                f"Postgres refused the login: {refusal[0]}. Check MEMSTREAM_POSTGRES"
+            ) from error
         raise Unavailable(f"Postgres is unavailable: {str(error).partition(chr(10))[0]}") from error
 
 
@@ -106,6 +120,8 @@ class Database:
         except psycopg.ProgrammingError:
             raise Misconfigured("MEMSTREAM_POSTGRES: expected postgresql://USER:PASSWORD@HOST/DB") from None
         defaults = {"connect_timeout": 5, "application_name": "memstream", "tcp_user_timeout": 30_000}
+        # Without probes, a query to a machine that has vanished would wait for two hours.
+        defaults |= {"keepalives_idle": 10, "keepalives_interval": 5}
         self._options: dict[str, Any] = {"autocommit": True, "row_factory": namedtuple_row}
         self._options |= {name: value for name, value in defaults.items() if name not in given}
         self._pool: AsyncConnectionPool[psycopg.AsyncConnection[Row]] = AsyncConnectionPool(
@@ -140,7 +156,11 @@ class Database:
         with _our_errors():
             if self._pool.closed:
                 await self._pool.open()
-            raw = await self._pool.getconn()
+            try:
+                raw = await self._pool.getconn()
+            except PoolTimeout:
+                async with self.dedicated():  # raises the cause, which the pool only logs
+                    raise
             try:
                 yield Connection(raw)
             finally:

@@ -10,13 +10,14 @@ from contextlib import asynccontextmanager
 from typing import Any, NoReturn, cast
 
 import faust
+from aiokafka.errors import KafkaError
 from faust.contrib.asgi import faust_app_running
 from faust.types import TP
 
 from memstream.core.errors import Misconfigured, Unavailable
 from memstream.settings import Settings
-from memstream.stream.batching import POLL_SECONDS, BatchConsumer, BatchTransport, Delivery
-from memstream.stream.connection import client_options
+from memstream.stream.batching import FAUST_LOG, POLL_SECONDS, BatchConsumer, BatchTransport, Delivery
+from memstream.stream.connection import client_options, our_error
 from memstream.stream.dead_letters import dead_letter
 from memstream.stream.stage import Batch, Stage, Timer
 from memstream.stream.tables import SessionTable
@@ -29,6 +30,9 @@ EXIT_MISCONFIGURED = 78
 _HALT_WINDOW = 20
 _HALT_FAILURES = 6
 _HALT_SECONDS = 60
+_REBALANCE_SECONDS = 150
+# Before Faust's own timeout, after which it would carry on as though its tables had been recovered.
+_STUCK_SECONDS = _REBALANCE_SECONDS + 20
 
 
 class _Halted(Unavailable):
@@ -37,14 +41,24 @@ class _Halted(Unavailable):
 
 def stop_process(stage: str, error: BaseException) -> NoReturn:
     """At once: anything gentler would let Faust restart the agent past the batch in hand."""
+    if isinstance(error, KafkaError):
+        error = our_error(error)
     log.critical("stopping", extra={"stage": stage, "cause": describe_failure(error)})
     logging.shutdown()
     os._exit(EXIT_MISCONFIGURED if isinstance(error, Misconfigured) else 1)
 
 
 class _App(faust.App):
+    logger = FAUST_LOG
+
     def _new_transport(self) -> BatchTransport:
         return BatchTransport(self.conf.broker_consumer, self)
+
+    def on_rebalance_end(self) -> None:
+        """Faust lets the recovery from one rebalance end the next, which has not been recovered from."""
+        recovery = self.tables.recovery  # type: ignore[attr-defined]
+        if not (cast(BatchConsumer, self.consumer).joining or recovery.signal_recovery_start.is_set()):
+            super().on_rebalance_end()
 
     def _create_directories(self) -> None:
         """Tables live in memory, so nothing is written beside the process."""
@@ -82,8 +96,8 @@ def _new_app(stage: str, settings: Settings, partitions: int) -> _App:
         # A killed worker's partitions idle until its session times out.
         broker_session_timeout=10,
         broker_heartbeat_interval=1,
-        broker_rebalance_timeout=150,
-        broker_request_timeout=160,
+        broker_rebalance_timeout=_REBALANCE_SECONDS,
+        broker_request_timeout=_STUCK_SECONDS + 10,
         # A batch is retried in place for as long as an outage lasts.
         broker_max_poll_interval=7 * 86400,
         # Longer than a poll, so that none begun before a rebalance ends after recovery's seek.
@@ -94,6 +108,8 @@ def _new_app(stage: str, settings: Settings, partitions: int) -> _App:
 
 class _Unwatched(faust.Monitor):
     """Faust's own statistics go unread, and its sampler wakes every second."""
+
+    logger = FAUST_LOG
 
     async def start(self) -> None:
         pass
@@ -127,7 +143,7 @@ class StageApp:
         source = self._prefix + STAGE_SOURCES[self.stage.name][0]
         return {tp.partition for tp in assigned if tp.topic == source}
 
-    async def _assigned(self, app: Any, *args: Any, **_: Any) -> None:
+    async def _assigned(self, app: Any, /, *args: Any, **_: Any) -> None:
         self.stage.reassigned(self._partitions(args[0]))
 
     async def _agent(self, stream: Any) -> None:
@@ -201,8 +217,16 @@ class StageApp:
                 await asyncio.sleep(interval)
 
     async def _watch(self) -> None:
-        """A crashed Faust app leaves its process running."""
+        """A Faust app that has crashed, or is stuck, leaves its process running."""
+        settled_at = time.monotonic()
         while not self.app.crashed:
+            if failure := self._consumer.hidden_failure():
+                stop_process(self.stage.name, failure)
+            settled_at = (
+                max(settled_at, self._consumer.restored_at) if self.app.rebalancing else time.monotonic()
+            )
+            if time.monotonic() - settled_at > _STUCK_SECONDS:
+                stop_process(self.stage.name, Unavailable(f"a rebalance stood still for {_STUCK_SECONDS} s"))
             await asyncio.sleep(0.5)
         stop_process(self.stage.name, self.app.crash_reason or RuntimeError("the Faust app crashed"))
 

@@ -6,6 +6,8 @@ anything fetched but not finished is fetched again.
 """
 
 import asyncio
+import logging
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,6 +19,8 @@ from faust.types import TP
 from memstream.stream.stage import Record
 
 POLL_SECONDS = 0.25
+# Faust's subclasses would log under our name, which is trusted never to quote a record.
+FAUST_LOG = logging.getLogger("faust.stage")
 
 
 @dataclass
@@ -30,6 +34,8 @@ class Delivery:
 
 
 class _Thread(driver.AIOKafkaConsumerThread):
+    logger = FAUST_LOG
+
     def _create_worker_consumer(self, transport: Any) -> Any:
         consumer = super()._create_worker_consumer(transport)
         # While one fetch waits on idle partitions, a busy one cannot be fetched. Faust waits 1.5 s.
@@ -41,12 +47,31 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
 
 class BatchConsumer(driver.Consumer):
+    logger = FAUST_LOG
     batch_size = 500
+    joining = False  # between giving partitions up and being given the new ones
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._finished: dict[TP, int] = {}
         self._unfinished: dict[TP, int] = {}
+        self.restored_at = 0.0  # when a changelog last gave records, by the monotonic clock
+
+    async def on_partitions_revoked(self, revoked: set[TP]) -> None:
+        self.joining = self.app.rebalancing = True
+        await super().on_partitions_revoked(revoked)
+
+    async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
+        await super().on_partitions_assigned(assigned, generation_id)
+        self.joining = False
+
+    def hidden_failure(self) -> BaseException | None:
+        """aiokafka stops coordinating until such an error is collected, and Faust never collects it."""
+        if (consumer := self._thread._consumer) is None or consumer._coordinator is None or consumer._closed:
+            return None
+        tasks = consumer._coordinator._coordination_task, consumer._fetcher._fetch_task
+        ended = (task.exception() for task in tasks if task.done() and not task.cancelled())
+        return consumer._coordinator._pending_exception or next(ended, None)
 
     def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
         return _Thread(self, loop=self.loop, beacon=self.beacon)
@@ -97,10 +122,11 @@ class BatchConsumer(driver.Consumer):
             return bool(self.flow_active and self.app.consumer_generation_id == generation)
 
         if not self.app.topics.acks_enabled_for(tp.topic):
-            # A changelog: table recovery wants single records, and seeks by itself after a rebalance.
-            for record in records:
-                if undisturbed():
-                    await self.callback(self._to_message(tp, record))
+            # A changelog. Recovery needs only to hear how far it is, and seeks by itself after a rebalance.
+            if undisturbed() and self.app.rebalancing:
+                self.app.tables._changelogs[tp.topic].restore(tp.partition, records)  # type: ignore[attr-defined]
+                self.restored_at = time.monotonic()
+                await self.callback(self._to_message(tp, records[-1]))
             return
         for start in range(0, len(records), self.batch_size):
             part = records[start : start + self.batch_size]

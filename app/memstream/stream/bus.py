@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaError, ProducerClosed
+from aiokafka.structs import RecordMetadata
 from pydantic import BaseModel
 
 from memstream.core import ids
@@ -13,7 +15,7 @@ from memstream.core.findings import Finding
 from memstream.core.messages import Message, SessionClose
 from memstream.core.records import Job
 from memstream.settings import Settings
-from memstream.stream.connection import client_options, kafka_errors
+from memstream.stream.connection import bootstrapping, client_options, kafka_errors
 from memstream.stream.topics import MAX_BATCH_BYTES, Topic
 
 _DELIVERY_SECONDS = 30
@@ -37,6 +39,7 @@ class Bus:
         self._settings = settings
         self._producer: AIOKafkaProducer | None = None
         self._connecting = asyncio.Lock()
+        self._discarding: set[asyncio.Task[None]] = set()
 
     async def connect(self) -> AIOKafkaProducer:
         async with self._connecting:
@@ -49,7 +52,7 @@ class Bus:
                     request_timeout_ms=15_000,
                 )
                 try:
-                    with kafka_errors():
+                    async with bootstrapping(self._settings):
                         await producer.start()
                 except BaseException:
                     await producer.stop()
@@ -60,15 +63,39 @@ class Bus:
     async def publish(self, records: Iterable[Outgoing], timeout: float = _DELIVERY_SECONDS) -> list[int]:
         """Returns each record's offset once Kafka has them all. After Unavailable, some may still arrive."""
         prefix = self._settings.topic_prefix
-        deliveries = []
+        deliveries: list[asyncio.Future[RecordMetadata]] = []
+        producer = None
         with kafka_errors():
-            async with asyncio.timeout(timeout):
-                for topic, key, value, partition in records:
-                    producer = self._producer or await self.connect()
-                    encoded_key = None if key is None else key.encode()
-                    deliveries.append(await producer.send(prefix + topic, value, encoded_key, partition))
-                # Shielded, because cancelling a delivery's future does not stop the delivery.
-                return [(d.result() if d.done() else await asyncio.shield(d)).offset for d in deliveries]
+            try:
+                async with asyncio.timeout(timeout):
+                    for topic, key, value, partition in records:
+                        producer = producer or self._producer or await self.connect()
+                        encoded_key = None if key is None else key.encode()
+                        deliveries.append(await producer.send(prefix + topic, value, encoded_key, partition))
+                    # Shielded, because cancelling a delivery's future does not stop the delivery.
+                    return [(d.result() if d.done() else await asyncio.shield(d)).offset for d in deliveries]
+            except (KafkaError, TimeoutError):
+                # Each is cancelled or asked for its error, or asyncio would log them one by one.
+                failed = [d for d in deliveries if not d.cancel() and d.exception()]
+                stuck = timeout >= _DELIVERY_SECONDS and any(d.cancelled() for d in deliveries)
+                if producer and (failed or stuck or producer._sender.sender_task.done()):
+                    self._discard(producer)
+                raise
+
+    def _discard(self, producer: AIOKafkaProducer) -> None:
+        """A failed batch leaves a gap in its sequence numbers, after which Kafka refuses all the rest.
+
+        What it still holds is dropped, so that retries neither pile up nor arrive long after a handover.
+        """
+        if self._producer is not None and self._producer is producer:
+            self._producer, held = None, producer._message_accumulator
+            # A batch that waits for a retry takes itself off this list as it fails, so it must be on it.
+            held._pending_batches.update(*held._batches.values())
+            held.fail_all(ProducerClosed())
+            producer._sender.sender_task.cancel()
+            closing = asyncio.create_task(producer.client.close())
+            self._discarding.add(closing)
+            closing.add_done_callback(self._discarding.discard)
 
     async def close(self) -> None:
         if producer := self._producer:

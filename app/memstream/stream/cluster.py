@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Collection, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -12,7 +12,7 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from memstream.core.errors import Misconfigured, Unavailable
 from memstream.settings import Settings
-from memstream.stream.connection import client_options, kafka_errors
+from memstream.stream.connection import bootstrapping, client_options, kafka_errors
 from memstream.stream.topics import (
     DEFAULT_PARTITIONS,
     STAGE_SOURCES,
@@ -123,7 +123,26 @@ class Cluster:
         group = group_of(stage, self._settings)
         with kafka_errors():
             found = await self._admin.list_consumer_group_offsets(group, partitions=list(places))
-        return {place: max(0, found[at].offset) if at in found else 0 for at, place in places.items()}
+        # A coordinator that is still loading answers with nothing, which must not pass for offset 0.
+        if not found.keys() >= places.keys():
+            raise Unavailable(f"Kafka is unavailable: it cannot yet say how far {group} has read")
+        return {place: max(0, found[at].offset) for at, place in places.items()}
+
+    async def await_stage(
+        self, stage: str, ends: Offsets, on_wait: Callable[[str, int], None] | None = None
+    ) -> None:
+        """Returns once the stage has finished all before `ends`. `on_wait` hears how much is left."""
+        starts: Offsets = {}
+        while True:
+            done = await self.committed(stage)
+            if not starts and any(done[place] < end for place, end in ends.items()):
+                starts = await self.starts(*STAGE_SOURCES[stage])
+            left = sum(max(0, end - max(done[at], starts.get(at, 0))) for at, end in ends.items())
+            if not left:
+                return
+            if on_wait:
+                on_wait(stage, left)
+            await asyncio.sleep(0.03 if on_wait and left < 500 else 0.2)
 
     async def lag(self) -> dict[str, int]:
         topics = {topic for sources in STAGE_SOURCES.values() for topic in sources}
@@ -177,7 +196,7 @@ async def open_consumer(settings: Settings, **options: Any) -> AsyncIterator[AIO
     defaults = {"auto_offset_reset": "earliest", "request_timeout_ms": 10_000, "fetch_max_wait_ms": 100}
     consumer = AIOKafkaConsumer(**client_options(settings), enable_auto_commit=False, **defaults | options)
     try:
-        with kafka_errors():
+        async with bootstrapping(settings):
             await consumer.start()
         # aiokafka's stop() raises CancelledError if its background tasks have never run.
         await asyncio.sleep(0)
@@ -190,7 +209,7 @@ async def open_consumer(settings: Settings, **options: Any) -> AsyncIterator[AIO
 async def open_cluster(settings: Settings) -> AsyncIterator[Cluster]:
     admin = AIOKafkaAdminClient(**client_options(settings), request_timeout_ms=10_000)
     try:
-        with kafka_errors():
+        async with bootstrapping(settings):
             await admin.start()
         async with open_consumer(settings) as consumer:
             yield Cluster(settings, admin, consumer)

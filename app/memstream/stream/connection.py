@@ -1,19 +1,24 @@
 """How to reach Kafka, and what its errors mean to us."""
 
 import ssl
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
 from aiokafka import errors
+from aiokafka.conn import create_conn, get_ip_port_afi
 
 from memstream.core.errors import Misconfigured, Unavailable
 from memstream.settings import Settings
 
-_FOR_AN_OPERATOR = (
+_BAD_LOGIN = (
     errors.AuthenticationFailedError,
     errors.SaslAuthenticationFailed,
     errors.UnsupportedSaslMechanismError,
+    errors.IllegalSaslStateError,
+)
+_FOR_AN_OPERATOR = (
+    *_BAD_LOGIN,
     errors.TopicAuthorizationFailedError,
     errors.GroupAuthorizationFailedError,
     errors.ClusterAuthorizationFailedError,
@@ -24,14 +29,53 @@ _FOR_AN_OPERATOR = (
 )
 
 
+def our_error(error: Exception) -> Misconfigured | Unavailable:
+    if isinstance(error, _FOR_AN_OPERATOR):
+        return Misconfigured(f"Kafka: {error}")
+    return Unavailable(f"Kafka is unavailable: {str(error) or 'it did not answer in time'}")
+
+
 @contextmanager
 def kafka_errors() -> Iterator[None]:
     try:
         yield
-    except _FOR_AN_OPERATOR as error:
-        raise Misconfigured(f"Kafka: {error}") from error
     except (errors.KafkaError, TimeoutError, ConnectionError) as error:
-        raise Unavailable(f"Kafka is unavailable: {str(error) or 'it did not answer in time'}") from error
+        raise our_error(error) from error
+
+
+@asynccontextmanager
+async def bootstrapping(settings: Settings) -> AsyncIterator[None]:
+    """Goes round a client's start, which only logs why it could not connect."""
+    with kafka_errors():
+        try:
+            yield
+        except errors.KafkaConnectionError:
+            await _raise_cause(settings)
+            raise
+
+
+async def _raise_cause(settings: Settings) -> None:
+    options, causes = client_options(settings), []
+    for server in options.pop("bootstrap_servers"):
+        try:
+            (await create_conn(*get_ip_port_afi(server)[:2], request_timeout_ms=2000, **options)).close()
+        except _BAD_LOGIN as error:
+            hint = "MEMSTREAM_KAFKA_USERNAME, _PASSWORD, _SASL_MECHANISM and _SECURITY_PROTOCOL"
+            raise Misconfigured(f"Kafka at {server} refused the login ({error}). Check {hint}") from error
+        except ssl.SSLCertVerificationError as error:
+            raise Misconfigured(
+                f"the certificate of Kafka at {server} is not trusted ({error.verify_message}). "
+                "Check MEMSTREAM_KAFKA_CA_FILE"
+            ) from error
+        except ConnectionRefusedError:
+            causes.append(f"{server} refuses connections")
+        except (ConnectionError, ssl.SSLError, errors.KafkaError):
+            protocol = f"MEMSTREAM_KAFKA_SECURITY_PROTOCOL, {settings.kafka_security_protocol}"
+            causes.append(f"{server} hung up (does it speak {protocol}?)")
+        except OSError as error:
+            causes.append(f"{server}: {error.strerror or 'no answer'}")
+    if causes:
+        raise Unavailable(f"Kafka is unavailable: {'; '.join(causes)}")
 
 
 def ssl_context(settings: Settings) -> ssl.SSLContext | None:

@@ -42,16 +42,8 @@ class Drain:
 
     async def _pass(self, stage: str) -> Offsets:
         ends = await self._cluster.ends(*STAGE_SOURCES[stage])
-        starts = None
-        while True:
-            done = await self._cluster.committed(stage)
-            if any(done[place] < end for place, end in ends.items()):
-                starts = starts or await self._cluster.starts(*STAGE_SOURCES[stage])
-            left = sum(max(0, end - max(done[at], (starts or {}).get(at, 0))) for at, end in ends.items())
-            if not left:
-                return ends
-            self._on_wait(stage, left)
-            await asyncio.sleep(_POLL_SECONDS if left < 500 else 0.2)
+        await self._cluster.await_stage(stage, ends, self._on_wait)
+        return ends
 
     async def _await_outbox(self) -> None:
         newest = None

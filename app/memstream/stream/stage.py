@@ -81,12 +81,22 @@ class Batch:
 
 
 async def run_all(works: Iterable[Coroutine[Any, Any, None]], at_once: int) -> None:
-    """Lets every piece end before raising the gravest error, so that a retry never overlaps one."""
-    room = asyncio.Semaphore(at_once)
+    """Lets every piece that began end before raising the gravest error, so that a retry never overlaps one.
+
+    None begins after an error: in an outage each would wait out its own timeout, and hold up a rebalance.
+    """
+    room, failed = asyncio.Semaphore(at_once), False
 
     async def run(work: Coroutine[Any, Any, None]) -> None:
+        nonlocal failed
         async with room:
-            await work
+            if failed:
+                return work.close()
+            try:
+                return await work
+            except BaseException:
+                failed = True
+                raise
 
     errors = [error for error in await asyncio.gather(*map(run, works), return_exceptions=True) if error]
     if errors:

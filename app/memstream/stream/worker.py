@@ -4,9 +4,12 @@ import asyncio
 import gc
 import logging
 import signal
+import threading
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from typing import TypeVar
+
+from cachetools import TTLCache
 
 from memstream.core.errors import Unavailable
 from memstream.models.embedding import Embedders
@@ -38,6 +41,24 @@ STAGES: dict[str, type[Stage]] = {
 _SHUTDOWN_SECONDS = 25
 
 
+def _quieten_libraries() -> None:
+    """In an outage each Kafka client repeats its complaints ten times a second."""
+    recent: TTLCache[str, bool] = TTLCache(256, 10)
+    lock = threading.Lock()  # each consumer logs from a thread of its own
+
+    def is_news(record: logging.LogRecord) -> bool:
+        if not record.name.startswith("aiokafka"):
+            return True
+        with lock:
+            if str(record.msg) in recent:
+                return False
+            recent[str(record.msg)] = True
+            return True
+
+    for handler in logging.getLogger().handlers:
+        handler.addFilter(is_news)
+
+
 async def _once_available(attempt: Callable[[], Awaitable[ResultT]]) -> ResultT:
     while True:
         try:
@@ -59,43 +80,51 @@ async def _checked_model(settings: Settings) -> LanguageModel | None:
 
 
 async def run_worker(settings: Settings, names: Sequence[str]) -> None:
-    async with AsyncExitStack() as stack:
-        database = await stack.enter_async_context(database_for(settings))
-        embedders, bus = Embedders(settings), Bus(settings)
-        stack.push_async_callback(embedders.close)
-        stack.push_async_callback(bus.close)
-        model = await _checked_model(settings) if {"extract", "consolidate"} & set(names) else None
-        if model:
-            stack.push_async_callback(model.close)
-
-        async def get_ready() -> int:
-            async with open_cluster(settings) as cluster:
-                await bus.connect()
-                return await prepare(settings, cluster, database, embedders)
-
-        runtime = Runtime(settings, bus, Router(await _once_available(get_ready)), database, embedders, model)
-        await _run_stages([StageApp(STAGES[name](runtime)) for name in names])
-
-
-async def _run_stages(apps: Sequence[StageApp]) -> None:
+    _quieten_libraries()
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+    async with AsyncExitStack() as stack:
+        starting = asyncio.create_task(_prepare_stages(settings, names, stack))
 
-    def stop() -> None:
-        stopping.set()
-        late = Unavailable("the batch in hand did not finish in time, and will be delivered again")
-        loop.call_later(_SHUTDOWN_SECONDS, stop_process, "worker", late)
+        def stop() -> None:
+            log.info("finishing the work in hand")
+            stopping.set()
+            starting.cancel()
+            late = Unavailable("the batch in hand did not finish in time, and will be delivered again")
+            loop.call_later(_SHUTDOWN_SECONDS, stop_process, "worker", late)
 
-    async def run(app: StageApp) -> None:
-        try:
-            await _once_available(app.prepare)
-            async with app.running():
-                log.info("running", extra={"stage": app.stage.name})
-                await stopping.wait()
-        except Exception as error:  # noqa: BLE001
-            stop_process(app.stage.name, error)
+        for signal_number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(signal_number, stop)
+        await asyncio.wait([starting])
+        if not starting.cancelled():
+            # What was imported lives for ever, and walking it would make each collection a visible pause.
+            gc.freeze()
+            await asyncio.gather(*(_run(app, stopping) for app in starting.result()))
 
-    for signal_number in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(signal_number, stop)
-    # What was imported lives for ever, and walking it would make each collection a visible pause.
-    gc.freeze()
-    await asyncio.gather(*map(run, apps))
+
+async def _prepare_stages(settings: Settings, names: Sequence[str], stack: AsyncExitStack) -> list[StageApp]:
+    database = await stack.enter_async_context(database_for(settings))
+    embedders, bus = Embedders(settings), Bus(settings)
+    stack.push_async_callback(embedders.close)
+    stack.push_async_callback(bus.close)
+    model = await _checked_model(settings) if {"extract", "consolidate"} & set(names) else None
+    if model:
+        stack.push_async_callback(model.close)
+
+    async def get_ready() -> int:
+        async with open_cluster(settings) as cluster:
+            await bus.connect()
+            return await prepare(settings, cluster, database, embedders)
+
+    runtime = Runtime(settings, bus, Router(await _once_available(get_ready)), database, embedders, model)
+    apps = [StageApp(STAGES[name](runtime)) for name in names]
+    await asyncio.gather(*(_once_available(app.prepare) for app in apps))
+    return apps
+
+
+async def _run(app: StageApp, stopping: asyncio.Event) -> None:
+    try:
+        async with app.running():
+            log.info("running", extra={"stage": app.stage.name})
+            await stopping.wait()
+    except Exception as error:  # noqa: BLE001
+        stop_process(app.stage.name, error)
