@@ -4,6 +4,7 @@ import argparse
 import json
 import re
 from collections.abc import Iterator
+from html import escape
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -75,7 +76,7 @@ def _panel(left: float, panel: Panel, figures: dict[str, Any], starred: bool) ->
         yield _text(left + width + 6, y, f"{value:,.{digits}f}{star}", "strong" if ours else "")
 
 
-def draw(section: dict[str, Any]) -> str:
+def draw(section: dict[str, Any], remark: str | None) -> str:
     figures = section["figures"]
     asked, few = _count(figures["memstream_recall"]), _count(figures["memstream_few_recall"])
     notes = [
@@ -86,6 +87,7 @@ def draw(section: dict[str, Any]) -> str:
     if starred := few != asked:
         ours = figures["memstream_few_recall"]["value"]
         notes.append(f"* On {few} of the questions, where memstream scores {ours:.2f}.")
+    notes += [escape(remark)] if remark else []
     bottom = _TOP + len(SYSTEMS) * _ROW + 4
     height = bottom + 18 * len(notes) + 4
     parts = [
@@ -106,6 +108,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.chart", description=__doc__)
     parser.add_argument("results", type=Path)
     parser.add_argument("image", type=Path)
+    parser.add_argument("--note", help="one more line under the chart")
     arguments = parser.parse_args()
     try:
         section = json.loads(arguments.results.read_text()).get("peers")
@@ -114,7 +117,7 @@ def main() -> None:
     if not (section and section["complete"]):
         parser.error(f"{arguments.results} holds no complete run of the section peers")
     arguments.image.parent.mkdir(parents=True, exist_ok=True)
-    arguments.image.write_text(draw(section), encoding="utf-8")
+    arguments.image.write_text(draw(section, arguments.note), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ from memstream.settings import Settings
 MEMSTREAM = (sys.executable, "-m", "memstream")
 _START_SECONDS = 300
 _STOP_SECONDS = 90
+_LOG_LINES = 5
 _FOREIGN = ("MEMSTREAM_", "OPENAI_", "ANTHROPIC_", "OLLAMA_", "BENCHMARK_")
 
 
@@ -104,8 +105,10 @@ def clean_environment() -> dict[str, str]:
 
 
 def _show_logs(home: Path) -> None:
+    time.sleep(1)  # a server logs a failure after it has answered
     for path in (home.with_suffix(".log"), *sorted(Home(home).logs.glob("*.log"))):
-        print(f"--- {path.name}\n{path.read_text()[-1500:]}", file=sys.stderr)
+        lines = [line for line in path.read_text().splitlines() if '"level":"INFO"' not in line]
+        print(f"--- {path.name}", *lines[-_LOG_LINES:], sep="\n", file=sys.stderr)
 
 
 @contextmanager

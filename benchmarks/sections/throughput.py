@@ -82,12 +82,16 @@ def ceiling(bench: Bench) -> Iterator[Figure]:
 
 def growth(bench: Bench) -> Iterator[Figure]:
     """Time for each message at ten times the events. The embedder is free, so that it hides no growth."""
-    size = bench.scaled(1400)
+    size, installation = bench.scaled(1400), bench.installation("free")
+    # Left in, it would weigh ten times more on the smaller run, and flatter the ratio.
+    fixed = min(installation.ingest(bench.copies.history(bench.name("one"), 1)) for _ in range(3))
+    yield Figure("fixed", "Time for a single message, which is subtracted below", fixed * 1000, "ms")
     for place, make in (("user", bench.copies.history), ("session", bench.copies.session)):
         each = []
         for number in (size, 10 * size):
-            installation, events = bench.installation("free"), make(bench.name(place), number)
-            each.append(installation.ingest(events) / number * 1000)
+            events = make(bench.name(place), number)
+            settle(installation)
+            each.append((installation.ingest(events) - fixed) / number * 1000)
             installation.require_complete(events)
             yield Figure(
                 f"{place}_{len(each)}", f"Each of {number:,} messages in one {place}", each[-1], "ms"
