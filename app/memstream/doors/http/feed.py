@@ -74,7 +74,8 @@ async def _events(
     yield f"id: {epoch}:{sequence}\nretry: 1000\n\n"
     try:
         while not is_over():
-            position = await feed.position(database, owner.user_id)
+            # Shielded, or a client that leaves in mid-query costs the pool its connection.
+            position = await asyncio.shield(feed.position(database, owner.user_id))
             if position == (epoch, sequence):
                 if not follow:
                     return
@@ -82,9 +83,8 @@ async def _events(
                     yield _KEEP_ALIVE
                 await asyncio.sleep(_POLL_SECONDS)
                 continue
-            updates = await feed.updates_after(
-                database, owner.user_id, sequence if position[0] == epoch else 0
-            )
+            after = sequence if position[0] == epoch else 0
+            updates = await asyncio.shield(feed.updates_after(database, owner.user_id, after))
             if not updates or (updates[0].epoch, updates[0].sequence) != (epoch, sequence + 1):
                 epoch, sequence = position[0], updates[0].sequence - 1 if updates else position[1]
                 place = json.dumps({"epoch": epoch, "sequence": sequence})

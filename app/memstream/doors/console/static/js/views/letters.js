@@ -30,11 +30,11 @@ function letter(item, onRetried) {
   );
 }
 
-export async function showLetters(container) {
+export async function showLetters(container, onRetried) {
   const none = empty("done", "Nothing has been refused", "A record that a stage cannot use lands here, with its cause.");
   try {
     const page = await readAfter(null);
-    fill(container, page.items.length ? pagedList(page, readAfter, (item) => letter(item, () => showLetters(container))) : none);
+    fill(container, page.items.length ? pagedList(page, readAfter, (item) => letter(item, onRetried)) : none);
   } catch (error) {
     fill(container, notice(error.message));
   }

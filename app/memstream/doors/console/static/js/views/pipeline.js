@@ -52,6 +52,12 @@ export function pipeline({ signal }) {
   const problems = notice();
   let [drawn, letterCount] = [];
 
+  function onRetried() {
+    // A letter that is refused again leaves the count as it was, so the next poll must draw anyway.
+    drawn = letterCount = null;
+    return showLetters(letters, onRetried);
+  }
+
   function draw(status) {
     if (drawn === (drawn = JSON.stringify(status))) return;
     fill(readiness, status.ready ? badge("Ready", "good") : badge("Not ready", "bad"));
@@ -61,7 +67,7 @@ export function pipeline({ signal }) {
     fill(counts, figures([["records waiting", waiting], ["dead letters", status.dead_letters], ["texts without a vector", status.awaiting_vectors]]));
     const workers = status.workers.map((worker) => [`Worker ${worker.pid}`, worker.stages.join(", ")]);
     fill(setup, facts([["Extractor", status.llm], ["Embedder", status.embedder], ["Kafka", status.kafka], ...workers]), status.notes.map((text) => note(text)));
-    if (letterCount !== (letterCount = status.dead_letters)) showLetters(letters);
+    if (letterCount !== (letterCount = status.dead_letters)) showLetters(letters, onRetried);
   }
 
   function drawOutage(error) {
