@@ -1,6 +1,7 @@
 import asyncio
 import json
 import sys
+from pathlib import Path
 
 import httpx
 import httpx2
@@ -84,7 +85,9 @@ async def use_every_tool(stack, client, user):
 
 def test_every_tool_works_over_stdio(stack):
     user = new_user()
-    arguments = ["-m", "memstream", "mcp", "--user", user]
+    documented = (Path(__file__).parents[2] / "docs" / "mcp.md").read_text().split("```")[1]
+    host_settings = json.loads(documented.removeprefix("json").replace('"ana"', json.dumps(user)))
+    arguments = ["-m", "memstream", *host_settings["mcpServers"]["memstream"]["args"]]
 
     async def run():
         server = StdioServerParameters(command=sys.executable, args=arguments, env=stack.environment)

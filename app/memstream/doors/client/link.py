@@ -79,8 +79,10 @@ class Link:
 
     async def close(self) -> None:
         connections = self._by_loop.pop(asyncio.get_running_loop(), _Connections())
-        for connection in filter(None, (connections.http, connections.kafka)):
-            await connection.close()
+        if connections.http:
+            await connections.http.close()
+        if connections.kafka:
+            await connections.kafka.close()
 
     @staticmethod
     def id(name: str, value: object) -> str:
@@ -122,7 +124,8 @@ class Link:
     ) -> bytes | None:
         """Through the route, which answers once it is applied. With Kafka alone there is no answer."""
         if not self.address.has_http:
-            return await self.kafka.command(command)
+            await self.kafka.command(command)
+            return None
         fields = command.model_dump(mode="json", include=set(query))
         body = command.model_dump_json(exclude=_IN_THE_PATH, exclude_none=True).encode()
         return await self.http.call(
