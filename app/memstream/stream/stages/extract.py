@@ -1,5 +1,6 @@
 """Asks the extractor what each job's new messages say, and logs one finding for each."""
 
+import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
@@ -29,6 +30,8 @@ from memstream.stream.stage import Batch, Record, Runtime, Stage, Timer, run_all
 log = logging.getLogger(__name__)
 
 _JOB: TypeAdapter[Job] = TypeAdapter(Job)
+# Each is held in memory until project has it, so extraction may run only this far ahead.
+_MOST_UNPROJECTED = 10_000
 
 
 class Extract(Stage):
@@ -54,6 +57,10 @@ class Extract(Stage):
         self._busy = True
         try:
             await self._forget_projected()
+            while sum(map(len, self._unprojected.values())) > _MOST_UNPROJECTED:
+                batch.give_way()
+                await asyncio.sleep(0.1)
+                await self._forget_projected()
             database = self.runtime.database
             messages = [message for jobs in by_user.values() for _, job in jobs for message in job.new]
             stored = await current_findings(database, (message_source(self.name, m) for m in messages))
