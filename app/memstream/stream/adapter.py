@@ -90,7 +90,7 @@ def _new_app(stage: str, settings: Settings, partitions: int) -> _App:
         topic_disable_leader=True,
         topic_partitions=partitions,
         table_standby_replicas=0,
-        broker_commit_interval=0.1,
+        broker_commit_interval=5,
         broker_commit_every=None,
         broker_max_poll_records=2000,
         # A killed worker's partitions idle until its session times out.

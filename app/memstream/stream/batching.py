@@ -15,10 +15,12 @@ from typing import Any
 from aiokafka.errors import ConsumerStoppedError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
+from mode import Service
 
 from memstream.stream.stage import Record
 
 POLL_SECONDS = 0.25
+_COMMIT_PAUSE_SECONDS = 0.1
 # Faust's subclasses would log under our name, which is trusted never to quote a record.
 FAUST_LOG = logging.getLogger("faust.stage")
 
@@ -55,6 +57,7 @@ class BatchConsumer(driver.Consumer):
         super().__init__(*args, **kwargs)
         self._finished: dict[TP, int] = {}
         self._unfinished: dict[TP, int] = {}
+        self._commit_wanted = asyncio.Event()
         self.restored_at = 0.0  # when a changelog last gave records, by the monotonic clock
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
@@ -79,6 +82,25 @@ class BatchConsumer(driver.Consumer):
     def finish(self, tp: TP, delivery: Delivery) -> None:
         delivery.state = "finished"
         self._finished[tp] = delivery.records[-1].offset + 1
+        self._commit_wanted.set()
+
+    @Service.task
+    async def _commit_what_is_finished(self) -> None:
+        """A timer quick enough for `wait` would keep an idle worker awake."""
+        while not self.should_stop:
+            await self._commit_wanted.wait()
+            self._commit_wanted.clear()
+            while self._finished:
+                await self.commit()
+                await asyncio.sleep(_COMMIT_PAUSE_SECONDS)
+
+    async def _commit_offsets(self, offsets: Mapping[TP, int], start_new_transaction: bool = True) -> bool:
+        """Faust draws a table for its log on each commit, and counts one that failed as made."""
+        assignment = self.assignment()
+        ours = {tp: offset for tp, offset in offsets.items() if tp in assignment}
+        if committed := bool(ours and await self._commit(ours)):
+            self._committed_offset.update(ours)
+        return committed
 
     def _filter_tps_with_pending_acks(self, topics: Any = None) -> Iterator[TP]:
         return iter(list(self._finished))
