@@ -1,0 +1,108 @@
+"""How a worker stops, and what the doors do while Postgres is down."""
+
+import json
+import signal
+import socket
+import threading
+
+import pytest
+
+from memstream.local.postgres import Postgres
+from tests.support.installation import eventually, installation, new_user
+from tests.support.scripted_model import ScriptedModel, sensible
+from tests.support.services import CACHE, Addresses
+
+
+@pytest.fixture(scope="module")
+def site(services, tmp_path_factory):
+    """Some of the stages, on a Postgres that may be stopped."""
+    folder = tmp_path_factory.mktemp("crashes")
+    postgres = Postgres(folder / "postgres", CACHE)
+    postgres.start()
+    try:
+        with ScriptedModel() as model:
+            environment = model.environment() | {"MEMSTREAM_EMBEDDER": "ollama:scripted"}
+            with installation(Addresses(services.kafka, postgres.dsn), folder, **environment) as installed:
+                installed.model, installed.postgres = model, postgres
+                installed.worker = installed.start_worker("intake", "index", "sessions", "project")
+                installed.http = installed.start_server()
+                yield installed
+    finally:
+        postgres.stop()
+
+
+def lag(site, stage):
+    return site.call("GET", "/v1/status")["lag"][stage]
+
+
+def say_and_end(site, user, content):
+    session = {"user_id": user, "session_id": "s"}
+    site.publish(session | {"content": content}, session | {"type": "session_end"})
+
+
+def test_sigterm_finishes_the_batch_in_hand_and_exits_0(site):
+    asked, answer, user = threading.Event(), threading.Event(), new_user()
+
+    def held(request):
+        if request.is_extraction and "Oulu" in request.last:
+            asked.set()
+            answer.wait(60)
+        return sensible(request)
+
+    site.model.script = held
+    worker = site.start_worker("extract")
+    say_and_end(site, user, "I live in Oulu")
+    assert asked.wait(60)
+    worker.send_signal(signal.SIGTERM)
+    eventually(lambda: "finishing" in worker.log.read_text())
+    assert (worker.poll(), lag(site, "extract")) == (None, 1)
+    answer.set()
+    assert worker.wait(60) == 0
+    assert lag(site, "extract") == 0
+    eventually(lambda: site.values(user) == ["Oulu"])
+
+
+def test_an_unexpected_exception_stops_the_process_without_acknowledging(site, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import memstream.core.person.signals as signals\nsignals.detect_signals = lambda text: {}[text]\n"
+    )
+    user = new_user()
+    say_and_end(site, user, "shorter, please")
+    eventually(lambda: site.stats(user)["messages"] == 1 and lag(site, "intake") == 0)
+    waiting = lag(site, "signals")
+    broken = site.spawn("worker", "signals", PYTHONPATH=str(tmp_path))
+    assert broken.wait(120) == 1
+    last_words = json.loads(broken.log.read_text().splitlines()[-1])
+    assert (last_words["stage"], last_words["cause"].split()[0]) == ("signals", "KeyError")
+    assert "shorter" not in broken.log.read_text()
+    assert lag(site, "signals") == waiting > 0
+    assert site.dead_letters() == []
+    site.start_worker("signals")
+    eventually(lambda: site.of(user, path="/style")["levels"]["verbosity"] < 0.5)
+
+
+def test_recall_is_degraded_while_postgres_is_down_and_nothing_is_lost(site):
+    user, question = new_user(), "Where is the spare key?"
+    say_and_end(site, user, "The spare key is under the blue flowerpot")
+    eventually(lambda: "flowerpot" in site.recall(user, question)["volatile"])
+    site.postgres.stop()
+    try:
+        during = site.recall(user, question)
+        say_and_end(site, user, "The ladder is in the shed")
+        ready = site.http.get("/readyz")
+    finally:
+        site.postgres.start()
+    assert (during["degraded"], during["items"]) == (True, [])
+    assert (ready.status_code, "Postgres" in ready.text) == (503, True)
+    eventually(lambda: not site.recall(user, question)["degraded"])
+    assert "flowerpot" in site.recall(user, question)["volatile"]
+    eventually(lambda: site.stats(user)["messages"] == 2)
+    assert site.worker.poll() is None
+
+
+def test_a_worker_says_why_it_waits_to_start_and_stops_when_told(site):
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        worker = site.spawn("worker", "intake", MEMSTREAM_KAFKA=f"127.0.0.1:{unanswered.getsockname()[1]}")
+        eventually(lambda: "refuses connections" in worker.log.read_text(), 120)
+        assert site.stop(worker) == 0
