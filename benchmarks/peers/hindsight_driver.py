@@ -58,6 +58,8 @@ def _server(postgres: str) -> Iterator[httpx.Client]:
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     job = read_job()
+    # Some results come without their metadata.
+    by_text = {text_of(e).strip(): {"id": e["message_id"]} for e in (*job["warm_up"], *job["events"])}
     with _server(job["postgres"]) as client:
 
         def call(method: str, path: str, **body: Any) -> Any:
@@ -74,7 +76,7 @@ def main() -> None:
         def search(bank: str, query: str) -> list[str]:
             options = {"max_tokens": 1000, "include": {"entities": None}}
             results = call("POST", f"{bank}/memories/recall", query=query, **options)["results"]
-            return [result["metadata"]["id"] for result in results]
+            return [(result.get("metadata") or by_text[result["text"].strip()])["id"] for result in results]
 
         add("warm-up", job["warm_up"])
         seconds = seconds_for(add, "measured", job["events"])
