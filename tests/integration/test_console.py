@@ -205,7 +205,7 @@ def test_markup_in_users_text_stays_text_in_every_view(page, own):
 
     visit(page, "Pipeline", user)
     expect(page.get_by_text("live", exact=True)).to_be_visible()
-    own.say(user, f"I live in Cork. {MARKUP}", {"type": "session_end"}, session=MARKUP)
+    own.say(user, f"I live in Cork.\n\n{MARKUP}", {"type": "session_end"}, session=MARKUP)
     own.of(user, "POST", "/memories", {"text": f"Bookmark {MARKUP}", "value": MARKUP})
     own.of(user, "POST", "/learnings", {"text": MARKUP})
     own.produce("chat.events", MARKUP.encode())

@@ -51,7 +51,12 @@ export const hours = (marked) =>
     "svg.chart",
     { height: 38, role: "img", "aria-label": `Usual hours: ${marked.join(", ")}` },
     Array.from({ length: 24 }, (_, hour) => [
-      svg(marked.includes(hour) ? "rect.fill" : "rect.track", { x: at(hour / 24), width: "3.6%", height: 20, rx: 3 }),
+      svg(marked.includes(hour) ? "rect.fill" : "rect.track", {
+        x: at(hour / 24),
+        width: "3.6%",
+        height: 20,
+        rx: 3,
+      }),
       hour % 3 === 0 && svg("text", { x: at(hour / 24 + 0.018), y: 35 }, hour),
     ]),
   );

@@ -13,7 +13,7 @@ export async function untilVisible() {
 async function read(reply, onData) {
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop();
     for (const line of lines) if (line.startsWith("data: ")) onData(JSON.parse(line.slice(6)));
@@ -26,7 +26,9 @@ export async function follow(path, signal, { onData, onState }) {
     // A browser allows six connections to a host, so a hidden tab gives its own back.
     const hidden = new AbortController();
     const either = AbortSignal.any([signal, hidden.signal]);
-    document.addEventListener("visibilitychange", () => document.hidden && hidden.abort(), { signal: either });
+    document.addEventListener("visibilitychange", () => document.hidden && hidden.abort(), {
+      signal: either,
+    });
     try {
       const reply = await request("GET", path, { signal: either });
       onState(true);

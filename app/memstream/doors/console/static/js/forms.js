@@ -7,11 +7,20 @@ let fields = 0;
 export function field(label, control, hint) {
   control.id = `field-${++fields}`;
   if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
-  return h("div.field", h("label", { for: control.id }, label), control, hint && h("small", { id: `${control.id}-hint` }, hint));
+  return h(
+    "div.field",
+    h("label", { for: control.id }, label),
+    control,
+    hint && h("small", { id: `${control.id}-hint` }, hint),
+  );
 }
 
 export const tick = (label, attributes, hint) =>
-  h("label.tick", h("input", { type: "checkbox", ...attributes }), h("span", label, hint && h("small", hint)));
+  h(
+    "label.tick",
+    h("input", { type: "checkbox", ...attributes }),
+    h("span", label, hint && h("small", hint)),
+  );
 
 /** `blank` names a first choice whose value is "". */
 export const select = (attributes, values, chosen, blank) =>
@@ -22,7 +31,11 @@ export const select = (attributes, values, chosen, blank) =>
     values.map((value) => h("option", { value, selected: value === chosen }, capital(value))),
   );
 
-export const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
+export const lines = (text) =>
+  text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
 
 /** A form that gives its FormData to `onSubmit`, and shows in place what that throws. */
 export function form({ submit, danger, onSubmit, beside }, ...children) {
@@ -31,7 +44,11 @@ export function form({ submit, danger, onSubmit, beside }, ...children) {
   const onsubmit = (event) => {
     event.preventDefault();
     fill(problem);
-    working(control, () => onSubmit(new FormData(event.target)), (message) => fill(problem, message));
+    working(
+      control,
+      () => onSubmit(new FormData(event.target)),
+      (message) => fill(problem, message),
+    );
   };
   return h("form.stack", { onsubmit }, children, problem, h("div.row.end", beside, control));
 }

@@ -28,7 +28,8 @@ function leaveView() {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
 }
 
-const failure = (error, retry) => empty("warning", "That did not load", error.message, button("Try again", retry));
+const failure = (error, retry) =>
+  empty("warning", "That did not load", error.message, button("Try again", retry));
 
 function sidebar(views, view, user, pick) {
   const who = [avatar(user), h("span.name", user ?? "Choose a user")];
@@ -41,9 +42,16 @@ function sidebar(views, view, user, pick) {
   return h(
     "div.sidebar",
     brand(),
-    identity.user_id ? h("div.who", who) : button([who, icon("choose")], pick, { class: "who", title: "Choose a user" }),
+    identity.user_id
+      ? h("div.who", who)
+      : button([who, icon("choose")], pick, { class: "who", title: "Choose a user" }),
     h("nav.tabs", { "aria-label": "Views" }, Object.keys(views).map(tab)),
-    h("footer", h("a", { href: "docs" }, "API reference"), themeButton(), token.get() && iconButton("leave", "Sign out", signOut)),
+    h(
+      "footer",
+      h("a", { href: "docs" }, "API reference"),
+      themeButton(),
+      token.get() && iconButton("leave", "Sign out", signOut),
+    ),
   );
 }
 
@@ -54,7 +62,8 @@ async function show({ moveFocus = true } = {}) {
   const views = isService ? { ...USER_VIEWS, pipeline } : USER_VIEWS;
   const view = Object.hasOwn(views, place().view) ? place().view : "memories";
   const user = identity.user_id ?? place().user;
-  const pick = () => chooseUser((chosen) => location.assign(link(view === "pipeline" ? "memories" : view, chosen)));
+  const pick = () =>
+    chooseUser((chosen) => location.assign(link(view === "pipeline" ? "memories" : view, chosen)));
   const main = h("main.stack", { tabindex: -1 }, note("Loading…"));
   const skip = button("Skip to content", () => main.focus(), { class: "skip" });
   fill(document.body, skip, h("div.shell", sidebar(views, view, user, pick), main), toasts);
@@ -62,7 +71,10 @@ async function show({ moveFocus = true } = {}) {
   if (moveFocus) main.focus({ preventScroll: true });
   scrollTo(0, 0);
   try {
-    fill(main, await (user || view === "pipeline" ? views[view] : welcome)({ user, view, isService, signal, pick }));
+    fill(
+      main,
+      await (user || view === "pipeline" ? views[view] : welcome)({ user, view, isService, signal, pick }),
+    );
   } catch (error) {
     fill(main, failure(error, show));
     if (!(error instanceof ApiError)) throw error;

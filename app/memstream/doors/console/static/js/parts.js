@@ -13,7 +13,8 @@ export function toast(text) {
   toastTimer = setTimeout(() => fill(toasts), 5000);
 }
 
-export const brand = () => h("a.brand", { href: "./" }, h("img", { src: "console/icon.svg", alt: "" }), "memstream");
+export const brand = () =>
+  h("a.brand", { href: "./" }, h("img", { src: "console/icon.svg", alt: "" }), "memstream");
 export const badge = (text, tone = "muted") => h(`span.badge.tone-${tone}`, text);
 export const words = (text, tag = "p") => h(`${tag}.words`, text);
 export const note = (...text) => h("p.muted", text);
@@ -23,15 +24,26 @@ export const heading = (title, about, ...actions) =>
   h("header.heading", h("div", h("h1", title), note(about)), h("div.row", actions));
 
 export const card = (title, about, ...children) =>
-  h("section.card.stack", { "aria-label": title }, h("div", h("h2", title), about && h("small", about)), children);
+  h(
+    "section.card.stack",
+    { "aria-label": title },
+    h("div", h("h2", title), about && h("small", about)),
+    children,
+  );
 
-export const empty = (name, title, text, ...more) => h("div.empty", icon(name), h("h2", title), h("p", text), more);
+export const empty = (name, title, text, ...more) =>
+  h("div.empty", icon(name), h("h2", title), h("p", text), more);
 
 export const figures = (entries) =>
-  entries.map(([name, value]) => h("div.card", h("dt", name), h("dd", typeof value === "number" ? number(value) : value)));
+  entries.map(([name, value]) =>
+    h("div.card", h("dt", name), h("dd", typeof value === "number" ? number(value) : value)),
+  );
 
 export const facts = (entries) =>
-  h("dl.facts", entries.filter(([, value]) => value).map(([name, value]) => [h("dt", name), words(value, "dd")]));
+  h(
+    "dl.facts",
+    entries.filter(([, value]) => value).map(([name, value]) => [h("dt", name), words(value, "dd")]),
+  );
 
 /** Runs one action at a time. The button stays enabled, so that it keeps the keyboard's focus. */
 export async function working(control, action, onError = toast) {
@@ -47,7 +59,11 @@ export async function working(control, action, onError = toast) {
 }
 
 export function button(label, action, attributes = {}) {
-  const element = h("button", { type: "button", ...attributes, onclick: () => working(element, action) }, label);
+  const element = h(
+    "button",
+    { type: "button", ...attributes, onclick: () => working(element, action) },
+    label,
+  );
   return element;
 }
 

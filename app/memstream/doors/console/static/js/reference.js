@@ -6,7 +6,13 @@ import { badge, brand, heading, note, notice } from "./parts.js";
 import { themeButton } from "./theme.js";
 
 const METHOD_TONES = { get: "blue", post: "good", put: "warn", patch: "violet", delete: "bad" };
-const LIMITS = { minimum: "at least", exclusiveMinimum: "above", maximum: "at most", maxLength: "longest", maxItems: "most items" };
+const LIMITS = {
+  minimum: "at least",
+  exclusiveMinimum: "above",
+  maximum: "at most",
+  maxLength: "longest",
+  maxItems: "most items",
+};
 
 const prose = (text = "") => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
 const joined = (parts, separator) => parts.map((part, index) => [index > 0 && separator, part]);
@@ -20,23 +26,40 @@ function reference(spec) {
   function type(schema) {
     if (schema.$ref) return h("a", { href: `#${nameIn(schema)}` }, title(schemas[nameIn(schema)]));
     if (schema.anyOf) return joined(schema.anyOf.map(type), " or ");
-    if (schema.enum || schema.const) return joined((schema.enum ?? [schema.const]).map((value) => h("code", value)), ", ");
+    if (schema.enum || schema.const)
+      return joined(
+        (schema.enum ?? [schema.const]).map((value) => h("code", value)),
+        ", ",
+      );
     if (schema.type === "array") return ["list of ", type(schema.items ?? {})];
     return schema.properties ? schema.title : (schema.format ?? schema.type ?? "anything");
   }
 
   function fieldRow(name, schema, isRequired, where) {
     const limits = choicesIn(schema).flatMap((each) =>
-      Object.keys(LIMITS).filter((limit) => limit in each).map((limit) => `${LIMITS[limit]} ${each[limit].toLocaleString("en")}`),
+      Object.keys(LIMITS)
+        .filter((limit) => limit in each)
+        .map((limit) => `${LIMITS[limit]} ${each[limit].toLocaleString("en")}`),
     );
-    const remarks = [where, isRequired && "required", schema.default != null && `default ${JSON.stringify(schema.default)}`, ...limits];
+    const remarks = [
+      where,
+      isRequired && "required",
+      schema.default != null && `default ${JSON.stringify(schema.default)}`,
+      ...limits,
+    ];
     const about = [h("div", prose(schema.description)), h("small", remarks.filter(Boolean).join(" · "))];
     return h("tr", h("td", h("code", name)), h("td", type(schema)), h("td", about));
   }
 
   function fields(schema) {
     const { properties, required = [] } = choicesIn(schemas[nameIn(schema)] ?? schema)[0];
-    return properties && h("table", Object.entries(properties).map(([name, each]) => fieldRow(name, each, required.includes(name))));
+    return (
+      properties &&
+      h(
+        "table",
+        Object.entries(properties).map(([name, each]) => fieldRow(name, each, required.includes(name))),
+      )
+    );
   }
 
   const contents = (label, content = { "no content": {} }) =>
@@ -49,13 +72,26 @@ function reference(spec) {
   const operation = ({ path, method, description, parameters, requestBody, responses }) =>
     h(
       "details.operation",
-      h("summary", badge(method.toUpperCase(), METHOD_TONES[method]), h("code", path), h("small.gist", prose(description?.split(/(?<=\.)\s/)[0]))),
+      h(
+        "summary",
+        badge(method.toUpperCase(), METHOD_TONES[method]),
+        h("code", path),
+        h("small.gist", prose(description?.split(/(?<=\.)\s/)[0])),
+      ),
       h(
         "div.stack.tight",
         h("p", prose(description?.match(/\.\s(.*)/s)?.[1])),
-        parameters && [h("h3", "Parameters"), h("table", parameters.map((each) => fieldRow(each.name, each.schema, each.required, each.in)))],
+        parameters && [
+          h("h3", "Parameters"),
+          h(
+            "table",
+            parameters.map((each) => fieldRow(each.name, each.schema, each.required, each.in)),
+          ),
+        ],
         requestBody && contents("Body", requestBody.content),
-        Object.entries(responses).filter(([status]) => status < 300).map(([status, { content }]) => contents(`Answer ${status}`, content)),
+        Object.entries(responses)
+          .filter(([status]) => status < 300)
+          .map(([status, { content }]) => contents(`Answer ${status}`, content)),
       ),
     );
 
@@ -65,16 +101,25 @@ function reference(spec) {
   const groups = Map.groupBy(operations, (each) => each.tags[0]);
   const errors = Object.entries(operations[0].responses).filter(([status]) => status >= 400);
   const shape = ([id, schema]) =>
-    h("details.operation", h("summary", title(schema)), h("div.stack.tight", { id }, note(prose(schema.description)), fields(schema)));
+    h(
+      "details.operation",
+      h("summary", title(schema)),
+      h("div.stack.tight", { id }, note(prose(schema.description)), fields(schema)),
+    );
   const section = (name, ...children) => h("section.stack.tight", { id: name }, h("h2", name), children);
   const sections = [
-    ...[...groups].map(([name, members]) => section(name, h("div.card.flush.divided", members.map(operation)))),
+    ...[...groups].map(([name, members]) =>
+      section(name, h("div.card.flush.divided", members.map(operation))),
+    ),
     section(
       "errors",
       h(
         "div.card.stack",
         note(prose('Each has the body `{"error": "field: cause"}`.')),
-        h("dl.facts", errors.map(([status, each]) => [h("dt", status), h("dd", each.description)])),
+        h(
+          "dl.facts",
+          errors.map(([status, each]) => [h("dt", status), h("dd", each.description)]),
+        ),
       ),
     ),
     section("shapes", h("div.card.flush.divided", Object.entries(schemas).map(shape))),
@@ -85,10 +130,18 @@ function reference(spec) {
     h(
       "div.sidebar",
       brand(),
-      h("nav.contents", { "aria-label": "Sections" }, sections.map(({ id }) => h("a", { href: `#${id}` }, id))),
+      h(
+        "nav.contents",
+        { "aria-label": "Sections" },
+        sections.map(({ id }) => h("a", { href: `#${id}` }, id)),
+      ),
       h("footer", h("a", { href: "./" }, "Console"), themeButton()),
     ),
-    h("main.stack.reference", heading("API reference", about, h("a", { href: "openapi.json" }, "openapi.json")), sections),
+    h(
+      "main.stack.reference",
+      heading("API reference", about, h("a", { href: "openapi.json" }, "openapi.json")),
+      sections,
+    ),
   );
 }
 

@@ -5,7 +5,8 @@ import { debounced, fill, h, latestOnly } from "./dom.js";
 import { openDialog } from "./forms.js";
 import { button, iconButton, note, notice } from "./parts.js";
 
-export const avatar = (user) => h("span.avatar", { "aria-hidden": "true" }, [...(user || "?")][0].toUpperCase());
+export const avatar = (user) =>
+  h("span.avatar", { "aria-hidden": "true" }, [...(user || "?")][0].toUpperCase());
 
 export function chooseUser(onChosen) {
   const choices = h("div.choices");
@@ -14,7 +15,8 @@ export function chooseUser(onChosen) {
     dialog.close();
     onChosen(user);
   };
-  const choice = (user, label = user) => button([avatar(user), label], () => choose(user), { class: "quiet" });
+  const choice = (user, label = user) =>
+    button([avatar(user), label], () => choose(user), { class: "quiet" });
   const search = () => {
     const prefix = input.value;
     return show(get("v1/users", { prefix, limit: 50 }), ({ items, next }) =>

@@ -37,7 +37,10 @@ function wire(from, to, lag) {
   const [[left, top], [x2, bottom]] = [corner(from), corner(to)];
   const [x1, y1, y2] = [left + WIDTH, top + HEIGHT / 2, bottom + HEIGHT / 2];
   const middle = (x1 + x2) / 2;
-  const d = left === x2 ? `M${left + WIDTH / 2} ${y1}V${y2}` : `M${x1} ${y1}C${middle} ${y1} ${middle} ${y2} ${x2} ${y2}`;
+  const d =
+    left === x2
+      ? `M${left + WIDTH / 2} ${y1}V${y2}`
+      : `M${x1} ${y1}C${middle} ${y1} ${middle} ${y2} ${x2} ${y2}`;
   return svg("path", { d, class: lag[to] > 0 && "busy" });
 }
 

@@ -25,13 +25,25 @@ function letter(item, onRetried) {
     h(
       "details.letter",
       h("summary", badge(item.stage, "bad"), " ", words(item.cause, "span"), " ", ago(item.arrived_at)),
-      h("div.stack.tight", original, h("div.row.apart", h("small", source), h("div.row", item.truncated && showAll, button("Retry", retry)))),
+      h(
+        "div.stack.tight",
+        original,
+        h(
+          "div.row.apart",
+          h("small", source),
+          h("div.row", item.truncated && showAll, button("Retry", retry)),
+        ),
+      ),
     ),
   );
 }
 
 export async function showLetters(container, onRetried) {
-  const none = empty("done", "Nothing has been refused", "A record that a stage cannot use lands here, with its cause.");
+  const none = empty(
+    "done",
+    "Nothing has been refused",
+    "A record that a stage cannot use lands here, with its cause.",
+  );
   try {
     const page = await readAfter(null);
     fill(container, page.items.length ? pagedList(page, readAfter, (item) => letter(item, onRetried)) : none);

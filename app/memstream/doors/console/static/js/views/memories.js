@@ -23,7 +23,11 @@ const row = (memory, onclick) =>
       { type: "button", class: memory.status !== "active" && "past", "data-id": memory.id, onclick },
       words(memory.text, "span"),
       ago(memory.valid_from),
-      h("span.row", badges(memory), h("small", spaced(memory.key), memory.votes > 1 && ` · said ${count(memory.votes, "time")}`)),
+      h(
+        "span.row",
+        badges(memory),
+        h("small", spaced(memory.key), memory.votes > 1 && ` · said ${count(memory.votes, "time")}`),
+      ),
     ),
   );
 
@@ -31,7 +35,13 @@ const filters = (oninput) =>
   h(
     "form.row.toolbar",
     { role: "search", oninput, onsubmit: (event) => event.preventDefault() },
-    h("input", { type: "search", name: "q", placeholder: "Search memories", "aria-label": "Search memories", "data-search": true }),
+    h("input", {
+      type: "search",
+      name: "q",
+      placeholder: "Search memories",
+      "aria-label": "Search memories",
+      "data-search": true,
+    }),
     select({ name: "status", "aria-label": "Filter by status" }, STATUSES, "active"),
     select({ name: "category", "aria-label": "Filter by category" }, CATEGORIES, null, "Any category"),
     select({ name: "kind", "aria-label": "Filter by kind" }, KINDS, null, "Any kind"),
@@ -45,13 +55,21 @@ async function readPages(user, query, pages) {
     items.push(...page.items);
     cursor = page.next;
   } while (cursor && --pages);
-  return { items, hasMore: Boolean(cursor), isFiltered: query.status !== "active" || query.q || query.kind || query.category };
+  return {
+    items,
+    hasMore: Boolean(cursor),
+    isFiltered: query.status !== "active" || query.q || query.kind || query.category,
+  };
 }
 
 const nothing = (isFiltered) =>
   isFiltered
     ? empty("recall", "No memory matches", "Try fewer words, or another status.")
-    : empty("memories", "Nothing is remembered yet", "Memories appear here as this person chats: “I live in Lisbon” is enough. You can also add one.");
+    : empty(
+        "memories",
+        "Nothing is remembered yet",
+        "Memories appear here as this person chats: “I live in Lisbon” is enough. You can also add one.",
+      );
 
 export async function memories({ user, signal }) {
   const counts = h("dl.figures");
@@ -63,15 +81,23 @@ export async function memories({ user, signal }) {
   let [pages, openId, drawnList, drawnDetail] = [1, null];
 
   const rowOf = (id) => [...list.querySelectorAll(".memory")].find((each) => each.dataset.id === id);
-  const markOpen = () => list.querySelectorAll(".memory").forEach((each) => (each.ariaCurrent = each.dataset.id === openId));
+  const markOpen = () =>
+    list.querySelectorAll(".memory").forEach((each) => (each.ariaCurrent = each.dataset.id === openId));
 
   function drawList([found, stats]) {
     fill(counts, figures(COUNTS.map((name) => [name, stats[name]])));
     // Drawing the same rows again would take a click or a selection from under the pointer.
     if (drawnList === (drawnList = JSON.stringify(found))) return;
     const focused = document.activeElement.dataset.id;
-    const rows = h("ul.divided", found.items.map((memory) => row(memory, () => open(memory.id))));
-    fill(list, found.items.length ? rows : nothing(found.isFiltered), found.hasMore && h("div.row.more", more));
+    const rows = h(
+      "ul.divided",
+      found.items.map((memory) => row(memory, () => open(memory.id))),
+    );
+    fill(
+      list,
+      found.items.length ? rows : nothing(found.isFiltered),
+      found.hasMore && h("div.row.more", more),
+    );
     markOpen();
     if (focused) rowOf(focused)?.focus({ preventScroll: true });
   }
@@ -86,9 +112,19 @@ export async function memories({ user, signal }) {
   }
 
   const loadList = () =>
-    showList(Promise.all([readPages(user, Object.fromEntries(new FormData(toolbar)), pages), get(userPath(user, "stats"))]), drawList);
+    showList(
+      Promise.all([
+        readPages(user, Object.fromEntries(new FormData(toolbar)), pages),
+        get(userPath(user, "stats")),
+      ]),
+      drawList,
+    );
   const loadDetail = () => showDetail(openId && readDetail(user, openId), drawDetail);
-  const report = (loading) => loading.then(() => fill(problem), (error) => fill(problem, error.message));
+  const report = (loading) =>
+    loading.then(
+      () => fill(problem),
+      (error) => fill(problem, error.message),
+    );
   const refresh = debounced(() => signal.aborted || report(Promise.all([loadList(), loadDetail()])), 200);
 
   async function open(id) {
@@ -130,5 +166,11 @@ export async function memories({ user, signal }) {
   await loadList();
   follow(userPath(user, "updates"), signal, { onData: refresh, onState: (isLive) => isLive && refresh() });
   const addButton = button([icon("add"), "Add memory"], add, { class: "primary" });
-  return [heading("Memories", "What is known, and where each fact came from.", addButton), counts, toolbar, problem, split];
+  return [
+    heading("Memories", "What is known, and where each fact came from.", addButton),
+    counts,
+    toolbar,
+    problem,
+    split,
+  ];
 }

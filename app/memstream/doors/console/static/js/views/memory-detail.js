@@ -14,7 +14,11 @@ const MOST_SHOWN = 20;
 export async function readDetail(user, id) {
   const path = userPath(user, "memories", id);
   try {
-    const [memory, history, messages] = await Promise.all([get(path), get(`${path}/history`), get(`${path}/messages`)]);
+    const [memory, history, messages] = await Promise.all([
+      get(path),
+      get(`${path}/history`),
+      get(`${path}/messages`),
+    ]);
     return { memory, history: history.items, messages: messages.items };
   } catch (error) {
     if (error.status === 404) return null;
@@ -27,19 +31,30 @@ const step = (entry) =>
     "li",
     h(
       "div.row.apart",
-      h("span", `${capital(entry.action)} `, words([entry.old_value, entry.new_value].filter(Boolean).join(" → "), "strong")),
+      h(
+        "span",
+        `${capital(entry.action)} `,
+        words([entry.old_value, entry.new_value].filter(Boolean).join(" → "), "strong"),
+      ),
       ago(entry.at),
     ),
     entry.reason && words(entry.reason, "small"),
   );
 
 const quote = (message) =>
-  h("blockquote", words(message.content), h("small", `${message.speaker ?? message.role} · ${message.session_id} · `, ago(message.created_at)));
+  h(
+    "blockquote",
+    words(message.content),
+    h("small", `${message.speaker ?? message.role} · ${message.session_id} · `, ago(message.created_at)),
+  );
 
 /** The latest of a long list, with the rest folded away. */
 function latest(items, draw) {
   const earlier = items.slice(0, -MOST_SHOWN);
-  return [earlier.length > 0 && h("details", h("summary", `${earlier.length} earlier`), draw(earlier)), draw(items.slice(-MOST_SHOWN))];
+  return [
+    earlier.length > 0 && h("details", h("summary", `${earlier.length} earlier`), draw(earlier)),
+    draw(items.slice(-MOST_SHOWN)),
+  ];
 }
 
 export function memoryDetail(user, { memory, history, messages }, { onChange, onClose }) {
@@ -55,8 +70,16 @@ export function memoryDetail(user, { memory, history, messages }, { onChange, on
   };
   const erase = async () => {
     const onSubmit = () => send("POST", `${path}/forget`);
-    const warning = note("The messages that it came from are erased too, with all else that was learned from them. This cannot be undone.");
-    if (await formDialog({ title: "Erase this memory?", submit: "Erase for good", danger: true, onSubmit }, words(memory.text), warning)) {
+    const warning = note(
+      "The messages that it came from are erased too, with all else that was learned from them. This cannot be undone.",
+    );
+    if (
+      await formDialog(
+        { title: "Erase this memory?", submit: "Erase for good", danger: true, onSubmit },
+        words(memory.text),
+        warning,
+      )
+    ) {
       await onChange(null);
       toast("Erased.");
     }
@@ -70,7 +93,12 @@ export function memoryDetail(user, { memory, history, messages }, { onChange, on
       ["Value", memory.value],
       ["Also called", memory.aliases.join(", ")],
       ["Confidence", percent(memory.confidence)],
-      ["Holds", memory.valid_to ? `${day(memory.valid_from)} to ${day(memory.valid_to)}` : `since ${day(memory.valid_from)}`],
+      [
+        "Holds",
+        memory.valid_to
+          ? `${day(memory.valid_from)} to ${day(memory.valid_to)}`
+          : `since ${day(memory.valid_from)}`,
+      ],
       ["Expires", memory.expires_at && day(memory.expires_at)],
     ]),
     h(
@@ -81,7 +109,12 @@ export function memoryDetail(user, { memory, history, messages }, { onChange, on
         : shelve("Restore", "Restored.", "POST", `${path}/restore`),
       button("Erase", erase, { class: "quiet danger" }),
     ),
-    h("section.stack.tight", { "aria-label": "History" }, h("h3", "History"), latest(history, (part) => h("ol.timeline", part.map(step)))),
+    h(
+      "section.stack.tight",
+      { "aria-label": "History" },
+      h("h3", "History"),
+      latest(history, (part) => h("ol.timeline", part.map(step))),
+    ),
     h(
       "section.stack.tight",
       { "aria-label": "Came from" },

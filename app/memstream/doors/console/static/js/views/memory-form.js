@@ -7,8 +7,15 @@ const AUTOMATIC = "Automatic";
 
 function fields(memory = {}) {
   const blank = memory.id ? null : AUTOMATIC;
-  const line = (name, maxlength) => h("input", { name, maxlength, value: memory[name], placeholder: AUTOMATIC });
-  const text = { name: "text", rows: 3, required: true, maxlength: 4000, placeholder: "I'm allergic to sesame" };
+  const line = (name, maxlength) =>
+    h("input", { name, maxlength, value: memory[name], placeholder: AUTOMATIC });
+  const text = {
+    name: "text",
+    rows: 3,
+    required: true,
+    maxlength: 4000,
+    placeholder: "I'm allergic to sesame",
+  };
   return [
     field("Text", h("textarea", text, memory.text)),
     h(
@@ -40,6 +47,10 @@ export function editMemory(user, memory) {
     const edit = changes(data, memory);
     return Object.keys(edit).length ? send("PATCH", userPath(user, "memories", memory.id), edit) : memory;
   };
-  const reason = field("Reason", h("input", { name: "reason", maxlength: 4000 }), "Optional. It is kept in the history.");
+  const reason = field(
+    "Reason",
+    h("input", { name: "reason", maxlength: 4000 }),
+    "Optional. It is kept in the history.",
+  );
   return formDialog({ title: "Edit this memory", submit: "Save", onSubmit }, fields(memory), reason);
 }

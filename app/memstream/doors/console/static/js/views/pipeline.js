@@ -10,9 +10,17 @@ import { showLetters } from "./letters.js";
 
 const POLL_MILLISECONDS = 2000;
 const MOST_UPDATES = 100;
-const TONES = { memory: "accent", summary: "violet", style: "pink", learning: "blue", topic: "good", user: "bad" };
+const TONES = {
+  memory: "accent",
+  summary: "violet",
+  style: "pink",
+  learning: "blue",
+  topic: "good",
+  user: "bad",
+};
 
-const stoppedStages = ({ problems }) => problems.flatMap((text) => text.match(/^no worker is running (.*)/)?.[1].split(", ") ?? []);
+const stoppedStages = ({ problems }) =>
+  problems.flatMap((text) => text.match(/^no worker is running (.*)/)?.[1].split(", ") ?? []);
 
 function entry(update) {
   const [kind] = update.type.split(".");
@@ -22,14 +30,22 @@ function entry(update) {
   return h(
     "li.stack.tight",
     { "data-user": update.user_id },
-    h("div.row.apart", h("div.row", badge(update.type, TONES[kind]), user), h("time", new Date().toLocaleTimeString())),
+    h(
+      "div.row.apart",
+      h("div.row", badge(update.type, TONES[kind]), user),
+      h("time", new Date().toLocaleTimeString()),
+    ),
     text && words(text.length > 300 ? `${text.slice(0, 300)}…` : text),
   );
 }
 
 function feedCard(signal) {
   const list = h("ol.feed.divided.padded", { tabindex: 0, "aria-label": "Updates" });
-  const waiting = empty("pipeline", "Waiting for a change", "Each change to anyone's memory shows here as it happens.");
+  const waiting = empty(
+    "pipeline",
+    "Waiting for a change",
+    "Each change to anyone's memory shows here as it happens.",
+  );
   const state = h("span", badge("connecting"));
   follow("v1/updates", signal, {
     onState: (isLive) => fill(state, isLive ? badge("live", "good") : badge("reconnecting", "warn")),
@@ -37,13 +53,18 @@ function feedCard(signal) {
       waiting.remove();
       if (/\.(forgotten|removed)$/.test(update.type)) {
         // What was erased should not stay on the screen.
-        for (const shown of [...list.children]) if (shown.dataset.user === update.user_id) shown.querySelector(".words")?.remove();
+        for (const shown of [...list.children])
+          if (shown.dataset.user === update.user_id) shown.querySelector(".words")?.remove();
       }
       list.prepend(entry(update));
       list.children[MOST_UPDATES]?.remove();
     },
   });
-  return card("Update feed", h("span.row", "All users, since this view was opened.", state), h("div", waiting, list));
+  return card(
+    "Update feed",
+    h("span.row", "All users, since this view was opened.", state),
+    h("div", waiting, list),
+  );
 }
 
 export function pipeline({ signal }) {
@@ -64,9 +85,20 @@ export function pipeline({ signal }) {
     fill(problems, status.problems.join(". "));
     fill(diagram, flow(status.lag, stoppedStages(status)));
     const waiting = Object.values(status.lag).reduce((sum, lag) => sum + lag, 0);
-    fill(counts, figures([["records waiting", waiting], ["dead letters", status.dead_letters], ["texts without a vector", status.awaiting_vectors]]));
+    fill(
+      counts,
+      figures([
+        ["records waiting", waiting],
+        ["dead letters", status.dead_letters],
+        ["texts without a vector", status.awaiting_vectors],
+      ]),
+    );
     const workers = status.workers.map((worker) => [`Worker ${worker.pid}`, worker.stages.join(", ")]);
-    fill(setup, facts([["Extractor", status.llm], ["Embedder", status.embedder], ["Kafka", status.kafka], ...workers]), status.notes.map((text) => note(text)));
+    fill(
+      setup,
+      facts([["Extractor", status.llm], ["Embedder", status.embedder], ["Kafka", status.kafka], ...workers]),
+      status.notes.map((text) => note(text)),
+    );
     if (letterCount !== (letterCount = status.dead_letters)) showLetters(letters, onRetried);
   }
 
@@ -90,6 +122,10 @@ export function pipeline({ signal }) {
     problems,
     counts,
     card("Stages", "Each shows the records that it has yet to finish.", diagram),
-    h("div.columns.top", feedCard(signal), h("div.stack", card("Dead letters", "The newest first.", letters), card("Installation", null, setup))),
+    h(
+      "div.columns.top",
+      feedCard(signal),
+      h("div.stack", card("Dead letters", "The newest first.", letters), card("Installation", null, setup)),
+    ),
   ];
 }

@@ -24,13 +24,20 @@ const MOST_TOPICS = 10;
 function styleCard({ levels, guidelines }) {
   const level = ([name, [low, high]]) => {
     const title = h("span", capital(name), " ", h("small", levels[name].toFixed(2)));
-    return h("div.level", h("div", h("small", low), title, h("small", high)), slider(capital(name), levels[name]));
+    return h(
+      "div.level",
+      h("div", h("small", low), title, h("small", high)),
+      slider(capital(name), levels[name]),
+    );
   };
   return card(
     "Style",
     "Feedback such as “shorter, please” moves these.",
     Object.entries(ENDS).map(level),
-    h("div.row", guidelines.map((line) => badge(line, "accent"))),
+    h(
+      "div.row",
+      guidelines.map((line) => badge(line, "accent")),
+    ),
   );
 }
 
@@ -41,9 +48,17 @@ function interestsCard(topics) {
     "Interests",
     "A score rises with each session, and halves in 60 idle days.",
     followed.length
-      ? bars(followed.map((topic) => [topic.name, topic.score]), { tone: "violet" })
+      ? bars(
+          followed.map((topic) => [topic.name, topic.score]),
+          { tone: "violet" },
+        )
       : note("None yet. Topics are taken from a session when it ends."),
-    avoided.length > 0 && h("div.row", h("small", "Asked to avoid"), avoided.map((topic) => badge(topic.name, "bad"))),
+    avoided.length > 0 &&
+      h(
+        "div.row",
+        h("small", "Asked to avoid"),
+        avoided.map((topic) => badge(topic.name, "bad")),
+      ),
   );
 }
 
@@ -64,7 +79,12 @@ const session = (item) =>
     "li.stack.tight",
     h(
       "div.row.apart",
-      h("div.row", words(item.session_id, "strong"), h("small", count(item.message_count, "message")), item.sentiment !== "neutral" && badge(item.sentiment, "pink")),
+      h(
+        "div.row",
+        words(item.session_id, "strong"),
+        h("small", count(item.message_count, "message")),
+        item.sentiment !== "neutral" && badge(item.sentiment, "pink"),
+      ),
       ago(item.ended_at),
     ),
     item.text ? words(item.text) : note("Too short for a summary."),
@@ -79,11 +99,16 @@ function habitsCard(model) {
     traits.length > 0 && [h("h3", "Traits, over months"), bars(traits)],
     model.learning_style && facts([["Learning style", model.learning_style]]),
   ].filter(Boolean);
-  return card("Habits", "What lasts across sessions.", parts.length ? parts : note("None yet. These take a few sessions to show."));
+  return card(
+    "Habits",
+    "What lasts across sessions.",
+    parts.length ? parts : note("None yet. These take a few sessions to show."),
+  );
 }
 
 function integrationCard(metrics) {
-  const figure = ([name, [label, about, tone]]) => h("figure", dial(label, metrics[name], tone), h("figcaption", label, h("small", about)));
+  const figure = ([name, [label, about, tone]]) =>
+    h("figure", dial(label, metrics[name], tone), h("figcaption", label, h("small", about)));
   return card(
     "Integration",
     "The structure of this memory, each from 0 to 1. These measure no consciousness.",
@@ -109,8 +134,20 @@ export async function profile({ user }) {
     read("topics", { limit: 1000 }),
     read("model"),
     readMetrics(user),
-    listCard("learnings", "Learnings", "How to help this person.", learning, "None yet. The daily run finds them, once a few sessions agree."),
-    listCard("sessions", "Sessions", "The newest first.", session, "None has ended yet. A session ends when it falls idle, or is closed."),
+    listCard(
+      "learnings",
+      "Learnings",
+      "How to help this person.",
+      learning,
+      "None yet. The daily run finds them, once a few sessions agree.",
+    ),
+    listCard(
+      "sessions",
+      "Sessions",
+      "The newest first.",
+      session,
+      "None has ended yet. A session ends when it falls idle, or is closed.",
+    ),
   ]);
   return [
     heading("Profile", "How this person likes to be answered, and what they care about."),

@@ -12,8 +12,15 @@ const BLOCKS = {
   recent: ["Changes when a session ends.", "No recent session has a summary."],
   volatile: ["Chosen for this message.", "Nothing was relevant enough to inject."],
 };
-const KIND_TONES = { memory: "accent", message: "blue", summary: "violet", document: "warn", thought: "pink" };
-const STANDING = "The score is relevance × standing. The other parts add up to its standing among the messages.";
+const KIND_TONES = {
+  memory: "accent",
+  message: "blue",
+  summary: "violet",
+  document: "warn",
+  thought: "pink",
+};
+const STANDING =
+  "The score is relevance × standing. The other parts add up to its standing among the messages.";
 
 function block(name, text) {
   const [about, whenEmpty] = BLOCKS[name];
@@ -21,7 +28,8 @@ function block(name, text) {
     await navigator.clipboard.writeText(text);
     toast("Copied.");
   };
-  const copyButton = text && navigator.clipboard && button("Copy", copy, { class: "quiet", "aria-label": `Copy ${name}` });
+  const copyButton =
+    text && navigator.clipboard && button("Copy", copy, { class: "quiet", "aria-label": `Copy ${name}` });
   return h(
     "section.block.stack.tight",
     { "aria-label": name },
@@ -33,20 +41,35 @@ function block(name, text) {
 function ranked(item, rank) {
   const parts = Object.entries(item.why).map(([name, value]) => [spaced(name), value]);
   const most = Math.max(1, ...parts.map(([, value]) => Math.abs(value)));
-  const about = h("span.row", badge(item.kind, KIND_TONES[item.kind]), item.speaker && h("small", item.speaker), item.created_at && ago(item.created_at));
+  const about = h(
+    "span.row",
+    badge(item.kind, KIND_TONES[item.kind]),
+    item.speaker && h("small", item.speaker),
+    item.created_at && ago(item.created_at),
+  );
   return h(
     "li",
     h(
       "details.ranked",
       { open: rank === 0 },
-      h("summary", h("span.stack.tight", words(item.text, "span"), about), h("span.score", item.score.toFixed(2), bar(item.score))),
-      h("div.why.stack.tight", h("h3", "Why it ranked here"), bars(parts, { most }), "standing" in item.why && h("small", STANDING)),
+      h(
+        "summary",
+        h("span.stack.tight", words(item.text, "span"), about),
+        h("span.score", item.score.toFixed(2), bar(item.score)),
+      ),
+      h(
+        "div.why.stack.tight",
+        h("h3", "Why it ranked here"),
+        bars(parts, { most }),
+        "standing" in item.why && h("small", STANDING),
+      ),
     ),
   );
 }
 
 const answer = (context, milliseconds) => [
-  context.degraded && notice("This answer is degraded: a dependency is down, or the deadline passed.", "warn"),
+  context.degraded &&
+    notice("This answer is degraded: a dependency is down, or the deadline passed.", "warn"),
   h(
     "dl.figures",
     figures([
@@ -58,7 +81,11 @@ const answer = (context, milliseconds) => [
   ),
   h(
     "div.columns.top",
-    card("Prompt blocks", "Exactly what the model is given.", Object.keys(BLOCKS).map((name) => block(name, context[name]))),
+    card(
+      "Prompt blocks",
+      "Exactly what the model is given.",
+      Object.keys(BLOCKS).map((name) => block(name, context[name])),
+    ),
     card(
       "Ranking",
       "Best first. Open an item for the parts of its score.",
@@ -75,9 +102,13 @@ const options = (isService) =>
     h("summary.muted", "Options"),
     h(
       "div.columns.narrow.options",
-      field("Token budget", h("input", { name: "max_tokens", type: "number", min: 0, max: 100_000, placeholder: 1000 })),
+      field(
+        "Token budget",
+        h("input", { name: "max_tokens", type: "number", min: 0, max: 100_000, placeholder: 1000 }),
+      ),
       field("As of", h("input", { name: "as_of", type: "datetime-local" })),
-      isService && field("Shared chat with", h("textarea", { name: "others", rows: 1 }), "One user id a line."),
+      isService &&
+        field("Shared chat with", h("textarea", { name: "others", rows: 1 }), "One user id a line."),
       tick("No relevance floor", { name: "no_floor" }, "Shows weak matches too."),
     ),
   );
@@ -108,7 +139,14 @@ export function recall({ user, isService }) {
     event.target.form.requestSubmit();
   };
   const placeholder = "Where should I go for dinner tonight?";
-  const message = h("textarea", { name: "query", rows: 2, required: true, placeholder, "data-search": true, onkeydown });
+  const message = h("textarea", {
+    name: "query",
+    rows: 2,
+    required: true,
+    placeholder,
+    "data-search": true,
+    onkeydown,
+  });
   return [
     heading("Recall", "The prompt that a message would get, and why."),
     h("div.card.asking", form({ submit: "Recall", onSubmit }, field("Message", message), options(isService))),

@@ -19,18 +19,31 @@ function choices(user, saved, isService) {
     });
     toast("Settings saved.");
   };
-  const blocked = (value) => tick(capital(value), { name: "blocked", value, checked: saved.blocked_categories.includes(value) });
+  const blocked = (value) =>
+    tick(capital(value), { name: "blocked", value, checked: saved.blocked_categories.includes(value) });
   return form(
     { submit: "Save settings", onSubmit },
-    tick("Remember this person", { name: "memory_enabled", checked: saved.memory_enabled }, "While this is off, nothing is kept or recalled."),
+    tick(
+      "Remember this person",
+      { name: "memory_enabled", checked: saved.memory_enabled },
+      "While this is off, nothing is kept or recalled.",
+    ),
     h("fieldset", h("legend", "Never keep memories about"), h("div.columns.narrow", CATEGORIES.map(blocked))),
     field(
       "Default visibility",
       select({ name: "default_visibility" }, VISIBILITIES, saved.default_visibility),
       "Private: only with this person alone. Shared: also in their group chats. Public: also when others ask about them.",
     ),
-    field("Time zone", h("input", { name: "time_zone", value: saved.time_zone, required: true, list: "zones" }), "Decides which day “yesterday” was."),
-    h("datalist", { id: "zones" }, Intl.supportedValuesOf("timeZone").map((value) => h("option", { value }))),
+    field(
+      "Time zone",
+      h("input", { name: "time_zone", value: saved.time_zone, required: true, list: "zones" }),
+      "Decides which day “yesterday” was.",
+    ),
+    h(
+      "datalist",
+      { id: "zones" },
+      Intl.supportedValuesOf("timeZone").map((value) => h("option", { value })),
+    ),
     field(
       "Aliases",
       h("textarea", { name: "aliases", rows: 2 }, saved.aliases.join("\n")),
@@ -53,7 +66,10 @@ async function erase(user) {
   const erased = await formDialog(
     { title: "Erase this user?", submit: "Erase for good", danger: true, onSubmit },
     note("Every message, memory and summary of theirs is erased. This cannot be undone."),
-    field(`Type ${user} to confirm`, h("input", { name: "user", required: true, autocomplete: "off", autocapitalize: "off" })),
+    field(
+      `Type ${user} to confirm`,
+      h("input", { name: "user", required: true, autocomplete: "off", autocapitalize: "off" }),
+    ),
   );
   if (!erased) return;
   location.assign(link("memories", user));
@@ -69,8 +85,22 @@ export async function settings({ user, isService }) {
       card("Memory", "Changes apply from now on.", choices(user, saved, isService)),
       h(
         "div.stack",
-        card("Export", "Everything held about this person, as JSON Lines. Another installation can import it.", h("div.row", button("Download export", () => download(user)))),
-        card("Erase", "Removes this person for good, also from replays.", h("div.row", button("Erase user", () => erase(user), { class: "danger" }))),
+        card(
+          "Export",
+          "Everything held about this person, as JSON Lines. Another installation can import it.",
+          h(
+            "div.row",
+            button("Download export", () => download(user)),
+          ),
+        ),
+        card(
+          "Erase",
+          "Removes this person for good, also from replays.",
+          h(
+            "div.row",
+            button("Erase user", () => erase(user), { class: "danger" }),
+          ),
+        ),
       ),
     ),
   ];

@@ -22,7 +22,11 @@ export function signIn(reason, onSignedIn) {
     h(
       "div.card.stack",
       brand(),
-      h("div", h("h1", "Sign in"), note("The service token opens every user. A user's token opens their own memory.")),
+      h(
+        "div",
+        h("h1", "Sign in"),
+        note("The service token opens every user. A user's token opens their own memory."),
+      ),
       reason && notice(`You were signed out: ${reason}.`, "warn"),
       form({ submit: "Sign in", onSubmit }, field("Token", input, "It is kept until this tab closes.")),
     ),
