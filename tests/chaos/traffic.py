@@ -1,0 +1,70 @@
+"""Seeded conversations, with repeats and poison among them."""
+
+import json
+import random
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+_STATEMENTS = {
+    "I live in {}": ["Leeds", "Graz", "Oulu", "Tartu"],
+    "I work at {}": ["Harbel Dairy", "Quillon Optics", "Marlow Freight"],
+    "I'm allergic to {}": ["sesame", "walnuts", "penicillin"],
+}
+_FEEDBACK = ["shorter, please", "can you elaborate?", "too long", "use bullet points"]
+_POISON = [
+    "{{not json {}",
+    '{{"session_id": "s", "content": "nobody said this {}"}}',
+    '["a list", {}]',
+    '{{"user_id": "u", "session_id": "s", "content": "x", "created_at": "the day after {}"}}',
+]
+
+
+@dataclass(frozen=True)
+class Traffic:
+    records: list[bytes]  # in the order of sending
+    messages: list[dict]  # each once
+    poison: list[bytes]
+
+    @property
+    def users(self):
+        return sorted({message["user_id"] for message in self.messages})
+
+    @property
+    def sessions(self):
+        return {(message["user_id"], message["session_id"]) for message in self.messages}
+
+
+def message(chance, number, user, session):
+    """Few values, so that each gathers votes and supersedes others."""
+    role, draw = "user", chance.random()
+    if draw < 0.45:
+        template = chance.choice(list(_STATEMENTS))
+        content = template.format(chance.choice(_STATEMENTS[template]))
+    elif draw < 0.6:
+        content = chance.choice(_FEEDBACK)
+    elif draw < 0.75:
+        content = f"What is {number} divided by seven?"
+    else:
+        role, content = "assistant", f"Here is answer number {number}."
+    return {
+        "user_id": user,
+        "session_id": session,
+        "message_id": f"m{number}",
+        "role": role,
+        "content": content,
+        "created_at": (datetime(2025, 1, 1, tzinfo=UTC) + timedelta(minutes=number)).isoformat(),
+    }
+
+
+def generate(seed, messages, users):
+    """One message in ten is sent again later, and one record in fifty is poison."""
+    chance = random.Random(seed)
+    said = [
+        message(chance, n, f"user-{chance.randrange(users)}", f"s{n * 4 // messages + chance.randrange(2)}")
+        for n in range(messages)
+    ]
+    poison = [_POISON[n % len(_POISON)].format(n).encode() for n in range(messages // 50)]
+    placed = [(n, json.dumps(each).encode()) for n, each in enumerate(said)]
+    placed += [(chance.uniform(n, messages), raw) for n, raw in chance.sample(placed, messages // 10)]
+    placed += [(chance.uniform(0, messages), raw) for raw in poison]
+    return Traffic([raw for _, raw in sorted(placed)], said, poison)
