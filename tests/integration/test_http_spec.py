@@ -1,5 +1,6 @@
 """Schemathesis sends generated requests to every route, and checks the answers against the OpenAPI spec."""
 
+import json
 from itertools import cycle
 
 import pytest
@@ -27,6 +28,11 @@ ROUTES = [
 ]
 WOULD_SPOIL_THE_USER = {"DELETE /v1/users/{user}", "PATCH /v1/users/{user}/settings"}
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
+
+
+@schemathesis.serializer("application/x-ndjson")
+def as_lines(context, value):
+    return (value if isinstance(value, str) else json.dumps(value, default=repr)).encode(errors="replace")
 
 
 @pytest.fixture(scope="module")
