@@ -5,6 +5,9 @@ SELECT set_config('search_path', %(schemas)s || ',' || current_setting('search_p
     || set_config('enable_seqscan', 'off', false)
     || set_config('random_page_cost', '1.1', false)
     || set_config('max_parallel_workers_per_gather', '0', false)
+    -- A worker whose machine has vanished would otherwise hold its partitions' locks for two hours.
+    || set_config('tcp_keepalives_idle', '10', false)
+    || set_config('tcp_keepalives_interval', '5', false)
     || set_config('TimeZone', 'UTC', false) AS settings;
 
 -- name: lock_for_transaction
