@@ -6,7 +6,9 @@ BIN := .venv/bin
 demo: .venv/.installed
 	@$(BIN)/memstream demo
 
+# Tests start many processes, which would each compile the source where writing bytecode is turned off.
 test: lint
+	$(BIN)/python -m compileall -q app
 	$(BIN)/pytest --durations=10
 
 lint: .venv/.installed-dev

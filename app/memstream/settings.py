@@ -57,6 +57,8 @@ class Settings(BaseSettings):
     postgres_replica: str | None = None
     """A read replica for recall."""
 
+    url: str | None = None
+    """The HTTP API that the Python client uses. Default: that of the stack in the home."""
     http_host: str = "127.0.0.1"
     """Where the HTTP API listens. Anything but loopback requires `MEMSTREAM_TOKEN`."""
     http_port: int = Field(default=8700, ge=0, le=65535)

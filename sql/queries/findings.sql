@@ -59,9 +59,18 @@ SELECT body ->> 'session_key' AS session_key, version, arrived_at,
 FROM current_findings AS episode
 WHERE user_key = %(user_key)s AND finder = 'episode';
 
--- name: users_with_episodes
-SELECT DISTINCT body ->> 'user_id' AS user_id FROM findings
-WHERE finder = 'episode' AND version >= %(since)s AND version < %(until)s;
+-- name: active_users
+SELECT body ->> 'user_id' AS user_id FROM findings
+WHERE finder = 'episode' AND version >= %(since)s AND version < %(until)s
+UNION
+SELECT body ->> 'user_id' FROM findings
+WHERE %(type)s = 'weekly' AND finder = 'command' AND arrived_at >= %(since)s AND arrived_at < %(until)s;
+
+-- name: saved_since_weekly_run
+SELECT max(arrived_at) AS arrived_at FROM findings
+WHERE user_key = %(user_key)s AND finder = 'command' AND body -> 'notes' @> '[{"type": "claim"}]'
+  AND arrived_at > (SELECT coalesce(max(arrived_at), 0) FROM findings
+                    WHERE user_key = %(user_key)s AND finder = 'weekly');
 
 -- name: announced_until
 SELECT announced_until FROM schedules WHERE type = %(type)s;

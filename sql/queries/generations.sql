@@ -77,6 +77,15 @@ DELETE FROM feeds;
 -- name: settle_partitions
 UPDATE installation SET partitions = coalesce(partitions, %(partitions)s) RETURNING partitions;
 
+-- name: announce_embedder
+UPDATE installation SET coming_embedder = %(embedder)s;
+
+-- name: embedders_in_use
+SELECT embedder FROM generation
+UNION
+SELECT coming_embedder FROM installation
+WHERE coming_embedder IS NOT NULL AND to_regnamespace(%(next_schema)s) IS NOT NULL;
+
 -- name: revise
 -- The row lock orders writers, so an owner's revisions become visible in rising order.
 INSERT INTO revisions AS known (kind, owner, members, revision, rewritten)

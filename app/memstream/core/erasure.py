@@ -36,10 +36,10 @@ class Erasure(BaseModel):
     tainted: list[str] = []
 
     def covers(self, record: Message | SessionClose | Finding) -> bool:
-        if ids.user_key(record.user_id) != self.user_key:
-            return False
-        if isinstance(record, Finding) and self._taints(record):
-            return True
+        tainted = isinstance(record, Finding) and self._taints(record)
+        return (tainted or self._names(record)) and ids.user_key(record.user_id) == self.user_key
+
+    def _names(self, record: Message | SessionClose | Finding) -> bool:
         if (record.arrived_at, record.position) > (self.cutoff, self.cutoff_position):
             return False
         match self.scope:
@@ -57,7 +57,7 @@ class Erasure(BaseModel):
         return False
 
     def _taints(self, finding: Finding) -> bool:
-        return finding.version <= self.cutoff and not set(self.tainted).isdisjoint(finding.derived_from)
+        return finding.version <= self.cutoff and any(key in self.tainted for key in finding.derived_from)
 
 
 class Markers:

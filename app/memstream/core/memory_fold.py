@@ -12,6 +12,8 @@ from memstream.core.messages import Visibility
 from memstream.core.objects import MemoryRecord, Period, Status, Stored, Telling
 
 _NARROWEST_FIRST: tuple[Visibility, ...] = ("private", "shared", "public")
+# Every vote counts, but a memory lists only the newest, so that its update always fits in a record.
+_MOST_LISTED = 1000
 
 
 @dataclass
@@ -56,7 +58,9 @@ class _Draft:
             self.visibility = min(self.visibility, visibility, key=_NARROWEST_FIRST.index)
         if finding.participants:
             telling = Telling(participants=finding.participants, text=claim.text, source_message_ids=[])
-            self.tellings.setdefault(tuple(finding.participants), telling).source_message_ids.extend(cited)
+            telling = self.tellings.setdefault(tuple(finding.participants), telling)
+            telling.source_message_ids.extend(cited)
+            del telling.source_message_ids[:-_MOST_LISTED]
 
     def record(self, user_id: str) -> MemoryRecord:
         finding, claim = self.wording.finding, self.wording.note
@@ -70,14 +74,14 @@ class _Draft:
             votes=max(1, len(self.votes)),
             visibility=self.visibility,
             source_person=finding.speaker or user_id,
-            source_session_ids=list(self.sessions),
-            source_message_ids=list(self.votes.values()),
+            source_session_ids=list(self.sessions)[-_MOST_LISTED:],
+            source_message_ids=list(self.votes.values())[-_MOST_LISTED:],
             valid_from=period.start,
             valid_to=period.end,
             last_confirmed=self.last_confirmed,
             expires_at=self.expires_at,
             aliases=list(self.aliases),
-            periods=self.periods,
+            periods=self.periods[-_MOST_LISTED:],
             replaced_by=self.replaced_by,
             corrected_at=self.corrected_at,
             reason=self.reason,

@@ -23,7 +23,6 @@ from memstream.recall.indexes import ResidentIndexes
 from memstream.recall.trail import Trail
 from memstream.settings import Settings
 from memstream.store.database import Database
-from memstream.store.generations import read_generation
 from memstream.store.visible import (
     IDLE_SECONDS,
     ErasureWatch,
@@ -66,7 +65,7 @@ class Recaller:
         # The key holds the revisions that a result was built from, so a stale one is never found.
         self._results: TTLCache[object, Context] = TTLCache(_RESULTS_KEPT, settings.recall_cache_seconds)
         self._erasures = ErasureWatch(database)
-        self._warmed = ""
+        self._warmed: set[str] = set()
 
     async def recall(self, request: RecallRequest) -> Context:
         """Never raises for an outage or a missed deadline: it answers with what it has."""
@@ -165,10 +164,13 @@ class Recaller:
         """Work kept off the path of requests. Call it every second or so."""
         await self._trail.flush()
         # So that no request pays for loading the embedder, at start or after a replay has changed it.
-        if (embedder := (await read_generation(self._database)).embedder) != self._warmed:
-            self._warmed = embedder
-            with suppress(MemstreamError):
-                await self._embedders.named(embedder).embed_query("hello")
+        for (embedder,) in await self._database.run(
+            "embedders_in_use", next_schema=self._database.schemas.next
+        ):
+            if embedder not in self._warmed:
+                self._warmed.add(embedder)
+                with suppress(MemstreamError):
+                    await self._embedders.named(embedder).embed_query("hello")
         if await self._erasures.anything_erased():
             self._clear_small_caches()
             await self._indexes.drop_outdated()

@@ -1,11 +1,16 @@
 """The erasure markers that have been applied."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from memstream.core.erasure import Erasure, Markers
 from memstream.core.ids import user_key
 from memstream.store.database import Reader
 from memstream.store.generations import Write
+
+
+# Someone who deletes many sessions has many markers, and every batch of theirs reads them all.
+_parsed = lru_cache(maxsize=4096)(Erasure.model_validate_json)
 
 
 async def markers_for(source: Reader | Write, user_ids: Iterable[str]) -> Markers:
@@ -16,7 +21,7 @@ async def markers_for(source: Reader | Write, user_ids: Iterable[str]) -> Marker
         rows = await reader.run("erasures_of_users", user_keys=user_keys, log=log, partition=partition)
     else:
         rows = await source.run("erasures_of_users", user_keys=user_keys, log=None, partition=None)
-    return Markers(Erasure.model_validate_json(row.body) for row in rows)
+    return Markers(_parsed(row.body) for row in rows)
 
 
 async def record_erasure(write: Write, erasure: Erasure) -> None:

@@ -106,6 +106,7 @@ class Replay:
         async with self.live.rebuilding() as rebuilt, rebuilt.dedicated() as control:
             await control.run("lock", lock=replay_lock(self.live))
             await self._drop_spares(control)
+            await control.run("announce_embedder", embedder=self.embedder)
             await migrate(rebuilt, self.embedder, complete=True)
             yield _Builder(self, rebuilt, with_vectors), control
             await control.run("unlock", lock=writers_lock(self.live))

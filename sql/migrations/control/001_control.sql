@@ -3,6 +3,7 @@
 CREATE TABLE installation (
     singleton boolean PRIMARY KEY DEFAULT true CHECK (singleton),
     partitions integer,  -- of the topics, when they were first seen
+    coming_embedder text,  -- of the latest replay, so that recall can load it before the switch
     epoch bigint NOT NULL DEFAULT (extract(epoch FROM clock_timestamp()) * 1000)::bigint
 );
 INSERT INTO installation DEFAULT VALUES;

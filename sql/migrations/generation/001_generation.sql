@@ -95,6 +95,7 @@ CREATE INDEX findings_by_user ON findings (user_key, finder);
 CREATE INDEX findings_by_source ON findings (source);
 CREATE INDEX findings_by_slot ON findings USING gin (slots) WITH (fastupdate = off) WHERE slots <> '{}';
 CREATE INDEX episodes_by_time ON findings (version) WHERE finder = 'episode';
+CREATE INDEX commands_by_time ON findings (arrived_at) WHERE finder = 'command';
 
 CREATE VIEW current_findings AS
 SELECT * FROM findings

@@ -131,6 +131,8 @@ def _signals(clause: Clause, elsewhere: bool, pleaded: bool) -> Iterator[StyleSi
         return
     cues = [CUES[(match.lastindex or 1) - 1] for match in matches]
     lead, tail = plain[: matches[0].start()], plain[matches[-1].end() :]
+    # "Shorter, please" is as much a request as "shorter please", whatever came before it.
+    elsewhere = elsewhere and not (pleaded and not lead and not tail)
     if _SPEAKS_OF_SELF.search(lead) or not _about_the_reply(plain, lead, tail, cues[-1], elsewhere):
         return
     start, wanted = 0, 0

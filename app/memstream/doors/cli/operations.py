@@ -150,7 +150,7 @@ def consolidate(period: Period, user: OptionalUser = None) -> None:
 
     runs = with_backend(run)
     rows = ((each.user_id, each.status, each.events_processed, each.error) for each in runs)
-    say_table(("user", "status", "events", "error"), rows, "No one has ended a session since their last run.")
+    say_table(("user", "status", "events", "error"), rows, "No one has anything new since their last run.")
 
 
 @app.command()

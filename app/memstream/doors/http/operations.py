@@ -106,7 +106,7 @@ async def wait(backend: TheBackend, timeout: Annotated[float, Query(gt=0, le=360
 async def consolidate(
     backend: TheBackend, type: Literal["daily", "weekly"], user_id: Id | None = None
 ) -> Count:
-    """Asks for a consolidation now, of one user or of all who have ended a session."""
+    """Asks for a consolidation now, of one user or of all. One with nothing new is passed over."""
     user_id = user_id and (await UserMemory.of(backend, user_id)).user_id
     return Count(count=await operating.request_run(backend, type, user_id))
 

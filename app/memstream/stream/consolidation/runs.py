@@ -34,9 +34,10 @@ def _milliseconds(at: datetime) -> int:
 async def announce(
     reader: Reader, bus: Bus, router: Router, due: RunDue, since: datetime = _BEGINNING
 ) -> int:
-    """Publishes `due` for each user who ended a session in the period. Idle users cost nothing."""
+    """Publishes `due` for each user who was active in the period. Idle users cost nothing."""
     rows = await reader.run(
-        "users_with_episodes",
+        "active_users",
+        type=due.type,
         since=_milliseconds(since) - _OVERLAP_MILLISECONDS,
         until=_milliseconds(due.until),
     )
@@ -74,7 +75,11 @@ async def consolidate_period(bench: Workbench, due: RunDue) -> None:
     episodes = await database.run("episodes_for_run", user_key=ids.user_key(user_id), type=due.type)
     uncovered = {row.session_key for row in episodes if not row.covered}
     settings = (await read_directory(database, [user_id])).settings(user_id)
-    if not uncovered or not settings.memory_enabled:
+    arrivals = [row.arrived_at for row in episodes] if uncovered else []
+    if due.type == "weekly":  # memories saved by hand may need merging too
+        (saved,) = await database.run("saved_since_weekly_run", user_key=ids.user_key(user_id))
+        arrivals += filter(None, [saved.arrived_at])
+    if not arrivals or not settings.memory_enabled:
         return
     objects, embedder = await bench.objects_of(user_id)
     new = [stored for stored, _ in objects if isinstance(stored, Episode) and stored.id in uncovered]
@@ -87,9 +92,9 @@ async def consolidate_period(bench: Workbench, due: RunDue) -> None:
             user_id=user_id,
             finder=finder,
             source=f"{finder}/{name}",
-            version=max(row.version for row in episodes),
+            version=max(*arrivals, 0, *(row.version for row in episodes)),
             at=due.until,
-            arrived_at=max(row.arrived_at for row in episodes),
+            arrived_at=max(arrivals),
             derived_from=sorted(derived_from),
             notes=dump_notes(notes),
         )
