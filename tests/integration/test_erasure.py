@@ -1,0 +1,191 @@
+"""What is forgotten is gone, and stays gone."""
+
+import json
+import subprocess
+import threading
+
+import pytest
+
+from memstream.local.programs import postgres_programs
+from tests.support.installation import Installation, eventually, new_user
+from tests.support.living import stored_objects
+from tests.support.scripted_model import ScriptedModel, sensible
+from tests.support.services import CACHE, launched_services
+
+END = {"type": "session_end"}
+
+
+def _chat(word):
+    return [f"I'm allergic to {word}", *(f"The {word} delivery number {n} went missing." for n in range(4))]
+
+
+def _rows_holding(own, word):
+    tables = own.sql(
+        "SELECT schemaname, tablename FROM pg_tables WHERE starts_with(schemaname, %s)", own.schemas.control
+    )
+    counts = {
+        t: own.sql(f"SELECT count(*) FROM {s}.{t} r WHERE r::text ILIKE %s", f"%{word}%")[0][0]
+        for s, t in tables
+    }
+    return {table: count for table, count in counts.items() if count}
+
+
+def _surviving_records(own, word):
+    """Those that compaction would keep: the last under each key."""
+    found = []
+    for topic in ("memory.journal", "memory.findings", "memory.sessions.windows", "memory.sessions.activity"):
+        last = {(record.partition(), record.key()): record.value() for record in own.records(topic)}
+        found += [(topic, value) for value in last.values() if value and word.encode() in value.lower()]
+    return found
+
+
+def _assert_gone(own, word):
+    own.wait()
+    assert _rows_holding(own, word) == {}
+    assert _surviving_records(own, word) == []
+
+
+def test_forgetting_a_user_leaves_nothing_and_they_can_start_afresh(stack):
+    user, other = new_user("wombatine"), new_user()
+    for each, word in ((user, "zibeline"), (other, "quinces")):
+        stack.say(each, *_chat(word), END, "Shorter, please.")
+    stack.of(user, "PUT", "/documents", {"path": "MEMORY.md", "content": "zibeline"})
+    assert "zibeline" in stack.recall(user, "zibeline")["volatile"]
+    eventually(lambda: stack.of(user, path="/recalls")["items"])
+    others = stack.export(other)
+    stack.cli("forget", "--user", user, "--yes")
+    assert set(stack.stats(user).values()) == {0}
+    assert "zibeline" not in json.dumps(stack.recall(user, "zibeline"))
+    for word in ("zibeline", user):
+        _assert_gone(stack, word)
+    assert stack.export(other) == others
+    stack.say(user, _chat("zibeline")[0])
+    assert [(m["value"], m["votes"]) for m in stack.memories(user)] == [("zibeline", 1)]
+    updates = stack.read("memory.updates", user)
+    assert [update["type"] for update in updates[-2:]] == ["user.forgotten", "memory.created"]
+    assert [update["sequence"] for update in updates] == list(range(1, len(updates) + 1))
+
+
+def test_forgetting_needs_confirmation(stack):
+    user = new_user()
+    stack.say(user, "I live in Cork")
+    assert "--yes" in stack.cli("forget", "--user", user, check=False).stderr
+    assert stack.values(user) == ["Cork"]
+
+
+def test_redelivered_records_do_not_bring_a_user_back(stack):
+    user = new_user()
+    stack.say(user, *_chat("tamarillo"), END)
+    topics = ("memory.journal", "memory.jobs", "memory.findings", "memory.consolidations")
+    theirs = [(t, r) for t in topics for r in stack.records(t) if user.encode() in (r.value() or b"")]
+    stack.of(user, "DELETE")
+    for topic, record in theirs:
+        stack.produce(topic, record.value(), key=record.key(), partition=record.partition())
+    _assert_gone(stack, "tamarillo")
+
+
+def test_forgetting_a_memory_erases_its_messages_and_redoes_the_summary(stack):
+    user = new_user()
+    lines = [f"The kiln cracked mug number {n} during firing." for n in range(4)]
+    stack.say(user, "I'm allergic to salsify and I live in Cork", *lines, END)
+    stack.say(user, "I live in Cork", "I'm allergic to salsify", END, session="s2")
+    salsify = next(memory for memory in stack.memories(user) if memory["value"] == "salsify")
+    stack.of(user, "DELETE", f"/memories/{salsify['id']}")
+    stack.of(user, "POST", f"/memories/{salsify['id']}/forget")
+    _assert_gone(stack, "salsify")
+    assert [(m["value"], m["votes"]) for m in stack.memories(user, "all")] == [("Cork", 1)]
+    short, long = stack.of(user, path="/sessions")["items"]
+    assert (short["message_count"], long["message_count"], "kiln" in long["text"]) == (1, 4, True)
+
+
+def test_forgetting_a_session_leaves_the_others(stack):
+    user = new_user()
+    stack.say(user, *_chat("kohlrabi"), END, session="gone")
+    stack.say(user, *_chat("parsnips"), END, session="kept")
+    kohlrabi = next(memory for memory in stack.memories(user) if memory["value"] == "kohlrabi")
+    stack.of(user, "DELETE", f"/memories/{kohlrabi['id']}")
+    stack.call("POST", "/v1/consolidations/daily", user_id=user)
+    stack.wait()
+    stack.cli("forget", "--user", user, "--session", "gone", "--yes")
+    _assert_gone(stack, "kohlrabi")
+    assert (stack.values(user, "all"), stack.stats(user)["messages"], stack.stats(user)["summaries"]) == (
+        ["parsnips"],
+        5,
+        1,
+    )
+
+
+def test_in_a_shared_chat_other_peoples_words_stay(stack):
+    ana, ben = new_user("ana"), new_user("ben")
+    stack.say(ana, *_chat("feijoa"), participants=[ana, ben])
+    stack.say(ben, *_chat("damsons"), END, participants=[ana, ben])
+    assert "feijoa" in stack.export(ben)
+    stack.of(ana, "DELETE")
+    _assert_gone(stack, "feijoa")
+    assert set(stack.stats(ana).values()) == {0}
+    (episode,) = stack.of(ben, path="/sessions")["items"]
+    assert (episode["message_count"], stack.values(ben)) == (5, ["damsons"])
+    assert "damsons" in stack.recall(ben, "Which delivery went missing?")["volatile"]
+
+
+def test_every_erasure_so_far_survives_a_replay(stack):
+    assert stack.call("POST", "/v1/replay", verify=True)["differences"] == []
+
+
+@pytest.fixture
+def on_disk(tmp_path):
+    """Services whose files can be searched, with a model, and an short erasure bound."""
+    with launched_services(tmp_path) as services, ScriptedModel() as model:
+        environment = model.environment("openai") | {"MEMSTREAM_ERASURE_BOUND_SECONDS": "30"}
+        own = Installation(services.addresses, tmp_path / "own", **environment)
+        try:
+            yield own.start(), services, model
+        finally:
+            own.close()
+
+
+def test_erased_words_leave_the_disks_even_with_extraction_in_flight(on_disk):
+    own, services, model = on_disk
+    asked, answer = threading.Event(), threading.Event()
+
+    def slowly(request):
+        if "xylocarp" in request.last:
+            asked.set()
+            answer.wait(120)
+        return sensible(request)
+
+    def files_holding(word):
+        found = []
+        for path in services.kafka.data_dir.rglob("*.log*"):
+            try:
+                found += [path.parent.name] if word in path.read_bytes().lower() else []
+            except FileNotFoundError:
+                continue
+        return found
+
+    own.say("kept", *_chat("parsnips"), END)
+    own.say("gone", *_chat("zibeline"), END)
+    own.of("gone", "POST", "/memories", {"text": "Sells zibeline"})
+    own.produce("chat.events", {"user_id": "gone", "content": "zibeline, with no session"})
+    own.produce("memory.recall.requests", {"user_id": "gone", "query": "zibeline", "correlation_id": "c"})
+    model.script = slowly
+    own.publish(
+        *({"user_id": "gone", "session_id": "s2", **e} for e in ({"content": "I love xylocarp"}, END))
+    )
+    assert asked.wait(60)
+    assert len(files_holding(b"zibeline")) >= 8
+    kept = stored_objects(own, "kept")
+    own.of("gone", "DELETE")
+    answer.set()
+    own.wait()
+    eventually(lambda: not files_holding(b"zibeline") and not files_holding(b"xylocarp"), 180)
+    own.cli("replay")
+    dump = subprocess.run(
+        [postgres_programs(CACHE) / "pg_dump", own.addresses.postgres], capture_output=True, check=True
+    )
+    assert b"parsnips" in dump.stdout
+    assert files_holding(b"parsnips")
+    assert stored_objects(own, "kept") == kept
+    for word in ("zibeline", "xylocarp"):
+        assert word.encode() not in dump.stdout.lower()
+        assert word not in own.logs().lower()
