@@ -167,7 +167,7 @@ def _command_line() -> Iterator[str]:
 
 def _routes() -> Iterator[str]:
     yield "# HTTP routes"
-    yield "[The HTTP API](../http.md) explains access, paging and errors. A server has every field at `/docs`."
+    yield "[The HTTP API](../http.md) covers access, paging and errors. A server has every field at `/docs`."
     by_tag: dict[str, list[tuple[str, str]]] = {}
     for path, operations in build_app(Settings.model_construct()).openapi()["paths"].items():
         for method, operation in operations.items():

@@ -1,4 +1,4 @@
-"""A whole installation under a topic prefix of its own: real worker and server processes, driven as a user."""
+"""An installation under a topic prefix of its own: real workers and servers, driven as a user would."""
 
 import json
 import os

@@ -8,7 +8,6 @@ from memstream.core.ids import user_key
 from memstream.store.database import Reader
 from memstream.store.generations import Write
 
-
 # Someone who deletes many sessions has many markers, and every batch of theirs reads them all.
 _parsed = lru_cache(maxsize=4096)(Erasure.model_validate_json)
 
