@@ -31,6 +31,7 @@ WHERE user_key = %(user_key)s
   AND (%(everything)s
        OR body ->> 'session_key' = %(session_key)s
        OR body ->> 'message_key' = ANY(%(message_keys)s::text[])
+       OR body -> 'quotes' ?| %(message_keys)s::text[]
        OR source = ANY(%(sources)s::text[])
        OR body -> 'derived_from' ?| %(tainted)s::text[]);
 

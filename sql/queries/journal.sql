@@ -60,6 +60,6 @@ WHERE kind = 'messages' AND owner IN (SELECT scope FROM journal WHERE key = ANY(
 
 -- name: intake_snapshot
 -- One statement, so that the stored versions and the index stage's progress are of one instant.
-SELECT (SELECT array_agg(message_key || '/' || version) FROM journal
-        WHERE message_key = ANY(%(message_keys)s::text[])) AS versions,
+SELECT (SELECT json_agg(json_build_array(message_key, version, body ->> 'created_at', arrived_at, position))
+        FROM journal WHERE message_key = ANY(%(message_keys)s::text[])) AS versions,
        (SELECT json_object_agg(partition, next_offset) FROM progress WHERE log = 'journal') AS indexed;

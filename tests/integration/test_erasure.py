@@ -128,6 +128,59 @@ def test_in_a_shared_chat_other_peoples_words_stay(stack):
     assert "damsons" in stack.recall(ben, "Which delivery went missing?")["volatile"]
 
 
+def test_a_listeners_summary_goes_with_the_only_speaker(stack):
+    ana, ben = new_user("ana"), new_user("ben")
+    stack.say(ana, *_chat("medlars"), END, participants=[ana, ben])
+    assert "medlars" in stack.export(ben)
+    stack.of(ana, "DELETE")
+    _assert_gone(stack, "medlars")
+
+
+def test_a_reworded_memory_goes_with_its_session(stack):
+    user = new_user()
+    stack.say(user, "I'm allergic to lovage")
+    stack.of(user, "PATCH", f"/memories/{stack.memories(user)[0]['id']}", {"visibility": "shared"})
+    stack.of(user, "DELETE", "/sessions/s1", forget=True)
+    _assert_gone(stack, "lovage")
+
+
+def test_a_forgotten_memory_takes_its_merged_duplicate_along(stack):
+    user = new_user()
+    for key in ("music", "taste"):
+        stack.of(
+            user, "POST", "/memories", {"key": key, "value": "zydeco", "text": "Loves zydeco", "kind": "fact"}
+        )
+    stack.call("POST", "/v1/consolidations/weekly", user_id=user)
+    stack.wait()
+    (kept,) = stack.memories(user)
+    stack.of(user, "POST", f"/memories/{kept['id']}/forget")
+    _assert_gone(stack, "zydeco")
+
+
+def test_resent_history_does_not_bring_a_forgotten_memory_back(stack):
+    user = new_user()
+    history = [
+        {"content": "I'm allergic to sorrel", "message_id": "m1"},
+        {"content": "Cone six", "message_id": "m2"},
+    ]
+    stack.say(user, *history)
+    distilled = stack.of(user, "POST", "/sessions/s1/distil", {"first_message_id": "m2"})
+    sorrel = next(memory for memory in stack.memories(user) if memory["value"] == "sorrel")
+    stack.of(user, "POST", f"/memories/{sorrel['id']}/forget")
+    stack.say(user, *history)
+    _assert_gone(stack, "sorrel")
+    assert stack.memories(user) == [distilled]
+    stack.say(user, "I'm allergic to sorrel")
+    assert "sorrel" in stack.values(user)
+
+
+def test_a_deleted_sessions_ids_can_be_used_again_at_once(stack):
+    user = new_user()
+    first, second = ({"content": f"I'm allergic to {food}", "message_id": "m1"} for food in ("figs", "kiwi"))
+    stack.say(user, first, {"type": "session_delete"}, second)
+    assert (stack.values(user), stack.stats(user)["messages"]) == (["figs", "kiwi"], 1)
+
+
 def test_every_erasure_so_far_survives_a_replay(stack):
     assert stack.call("POST", "/v1/replay", verify=True)["differences"] == []
 

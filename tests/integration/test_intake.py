@@ -80,7 +80,7 @@ def test_nul_and_lone_surrogates_cost_only_themselves(stack):
         "user_id": user,
         "session_id": "s",
         "content": "My tor\0toise hides \ud83d",
-        "metadata": {"a\0": "\ud83d"},
+        "metadata": {"a\0": "\ud83d", "n": 10**400},
     }
     assert _new_letters(stack, event) == []
     query = json.dumps({"user_id": user, "query": "tortoise\0 \ud83d"})

@@ -98,6 +98,13 @@ def test_the_newest_edit_wins_in_memory_and_in_search(stack, edit_arrives_first)
     assert stack.stats(user)["messages"] == 1
 
 
+def test_an_undated_edit_keeps_the_time_of_its_message(stack):
+    user = new_user()
+    stack.say(user, {"content": "I live in Bath", "message_id": "m1"}, "I live in Cork")
+    stack.say(user, "I live in Bristol", message_id="m1", edited_at="2100-01-01")
+    assert (stack.values(user), stack.values(user, "superseded")) == (["Cork"], ["Bristol"])
+
+
 def test_a_context_fed_back_gains_no_votes(stack):
     user = new_user()
     stack.say(user, "I play the oboe")

@@ -51,6 +51,9 @@ def test_visibility_widens_a_memory_and_narrowing_takes_effect_at_once(stack):
     assert seen() == [False, True, False]
     stack.of(noor, "PATCH", f"/memories/{memory['id']}", {"visibility": "public"})
     assert seen() == [False, True, True]
+    stack.of(noor, "PATCH", "/settings", {"memory_enabled": False})
+    assert seen() == [False, False, False]
+    stack.of(noor, "PATCH", "/settings", {"memory_enabled": True})
     stack.of(noor, "PATCH", f"/memories/{memory['id']}", {"visibility": "private"})
     assert seen() == [False, False, False]
 
@@ -83,6 +86,14 @@ def test_the_live_session_is_left_out_and_a_new_message_is_never_missed(stack):
     assert stack.recall(user, query, session_id="s1")["items"] == []
     stack.say(user, "Now the van is parked by the harbour", message_id="m2", session="s2")
     assert {item["id"] for item in stack.recall(user, query)["items"]} == {"m1", "m2"}
+
+
+def test_the_assistants_answer_is_found_by_the_request_that_it_answered(stack):
+    user, replies = new_user(), ["Hello! What are you cooking?", "Sunflower seed butter is closest."]
+    greeting, answer = ({"role": "assistant", "content": reply} for reply in replies)
+    stack.say(user, "Hi there", greeting, "What can I use instead of tahini?", answer, "Lovely weather today")
+    found = stack.recall(user, "What did you suggest instead of tahini?", limit=2)
+    assert replies[1] in [item["text"] for item in found["items"]]
 
 
 def test_a_name_in_another_script_is_found(stack):

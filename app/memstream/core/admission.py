@@ -98,7 +98,7 @@ def admit(
         return None
     message_id = event.identity()
     record = Message(
-        key="",
+        key="",  # until it is placed
         message_id=message_id,
         message_key=ids.message_key(session_key, message_id),
         role=event.role,
@@ -111,9 +111,4 @@ def admit(
         metadata=event.metadata,
         **stamp,
     )
-    record.key = journal_key(record, markers.era(user_id))
     return None if markers.cover(record) else record
-
-
-def journal_key(message: Message, era: int) -> str:
-    return f"{message.message_key}/{message.version}/{era}"

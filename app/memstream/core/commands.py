@@ -55,6 +55,9 @@ class NewMemory(MemoryFields):
     source: Label = Field(default="manual", description="`manual`, `chat_save`, or a tag of your own.")
     source_message_ids: list[Id] = Field(default=[], max_length=100)
     valid_from: Time | None = Field(default=None, description="When it became true. Default: now.")
+    valid_to: Time | None = Field(default=None, description="The same as `expires_at`.")
+    source_person: Label | None = Field(default=None, description="Who said so. Default: the user.")
+    status: Literal["active"] = Field(default="active", description="Archive it afterwards for any other.")
 
 
 class MemoryEdit(MemoryFields):

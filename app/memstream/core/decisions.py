@@ -85,7 +85,7 @@ def log_command(
     match command:
         case commands.Remember():
             at = command.valid_from or blank.at
-            return [logged(_claim(command, at, settings), at=at)]
+            return [logged(_claim(command, at, settings), at=at, speaker=command.source_person)]
         case commands.ChangeSettings():
             changes = command.model_dump(include=set(commands.SettingsEdit.model_fields), exclude_none=True)
             return [logged(SettingsNote(changes=changes))]
@@ -120,6 +120,7 @@ def _claim(command: commands.Remember, at: datetime, settings: UserSettings) -> 
             "visibility": claim.visibility or settings.default_visibility,
             "visibility_stated": claim.visibility_stated or command.visibility is not None,
             "retracts": False,
+            "expires_at": command.valid_to or claim.expires_at,
             **command.model_dump(include={"text", "confidence", "source", "source_message_ids"}),
             **given,
         }
@@ -214,11 +215,13 @@ def session_erasure(blank: Finding, session_key: str) -> Erasure:
     return user_erasure(blank).model_copy(update=narrowed)
 
 
-def memory_erasure(blank: Finding, memory_id: str, entries: Sequence[Entry[Any]]) -> Erasure:
-    """Covers every message and command in the memory's slot that speaks of it."""
-    findings = [entry.finding for entry in entries if memory_id in _memories_named(entry)]
+def memory_erasure(blank: Finding, memory_ids: set[str], entries: Sequence[Entry[Any]]) -> Erasure:
+    """Covers every message and command that speaks of these memories."""
+    findings = [entry.finding for entry in entries if memory_ids.intersection(_memories_named(entry))]
     listed = {
-        "message_keys": sorted({key for entry in entries for key in cited_message_keys(entry, memory_id)}),
+        "message_keys": sorted(
+            {key for entry in entries for one in memory_ids for key in cited_message_keys(entry, one)}
+        ),
         "sources": sorted({finding.source for finding in findings if not finding.message_key}),
         "tainted": sorted({finding.session_key for finding in findings if finding.session_key}),
     }

@@ -35,6 +35,18 @@ class Erasure(BaseModel):
     sources: list[str] = []  # of findings that have no message
     tainted: list[str] = []
 
+    @classmethod
+    def of_deletion(cls, close: SessionClose) -> "Erasure":
+        return cls(
+            key=f"erasure/{ids.digest(close.session_key, close.arrived_at, close.position)}",
+            scope="session" if close.forget else "transcript",
+            user_key=ids.user_key(close.user_id),
+            cutoff=close.arrived_at,
+            cutoff_position=close.position,
+            session_key=close.session_key,
+            tainted=[close.session_key] if close.forget else [],
+        )
+
     def covers(self, record: Message | SessionClose | Finding) -> bool:
         tainted = isinstance(record, Finding) and self._taints(record)
         return (tainted or self._names(record)) and ids.user_key(record.user_id) == self.user_key
@@ -52,7 +64,9 @@ class Erasure(BaseModel):
                 return record.session_key == self.session_key and not kept
             case "records":
                 message_key = None if isinstance(record, SessionClose) else record.message_key
-                listed = isinstance(record, Finding) and record.source in self.sources
+                listed = isinstance(record, Finding) and (
+                    record.source in self.sources or any(key in self.message_keys for key in record.quotes)
+                )
                 return listed or message_key in self.message_keys
         return False
 

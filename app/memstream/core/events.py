@@ -52,7 +52,9 @@ class ChatEvent(BaseModel):
     message_id: Id | None = Field(
         default=None, description="Unique in its session. Default: a hash of speaker, role, content and time."
     )
-    created_at: Time | None = Field(default=None, description="Default: when Kafka received the record.")
+    created_at: Time | None = Field(
+        default=None, description="Default: when Kafka got it, or as before an edit."
+    )
     edited_at: Time | None = Field(default=None, description="Marks new content. The newest edit wins.")
     speaker: Text | None = Field(default=None, max_length=256, description="The author's display name.")
     participants: list[Id] = Field(default=[], max_length=100, description="The user ids in a shared chat.")

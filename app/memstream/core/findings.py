@@ -37,6 +37,7 @@ class Finding(BaseModel):
     message_key: str | None = None
     speaker: str | None = None
     derived_from: list[str] = []  # session keys: erasing words from any of them erases this too
+    quotes: list[str] = []  # message keys: erasing any of them erases this too
     decided: str | None = None  # a digest of the content that was read, to skip it next time
     notes: list[dict[str, Any]] = []
 

@@ -42,7 +42,7 @@ def dump_notes(notes: Iterable[Note]) -> list[dict[str, Any]]:
 
 
 def message_source(finder: str, message: Message) -> str:
-    return f"{finder}/{message.message_key}"
+    return f"{finder}/{message.message_key}" + (f"/{message.incarnation}" if message.incarnation else "")
 
 
 def content_digest(message: Message) -> str:

@@ -42,6 +42,7 @@ class Message(Stamp, Turn):
 
     type: Literal["message"] = "message"
     message_key: str
+    incarnation: int = 0  # tells it from a message with the same ids in a session that was deleted
     edited_at: datetime | None = None
     visibility: Visibility | None = None
     default_visibility: Visibility = "private"  # the user's default at the time, for a later re-extraction

@@ -28,7 +28,7 @@ def decode(raw: bytes | None, max_bytes: int = MAX_RECORD_BYTES, max_depth: int 
     except orjson.JSONDecodeError:
         # The standard parser also takes a byte-order mark and lone surrogates, which are mended later.
         try:
-            value = json.loads(raw, parse_constant=lambda _: None)
+            value = json.loads(raw, parse_constant=lambda _: None, parse_int=_storable_integer)
         except RecursionError:
             raise too_deep from None
         except ValueError as error:
@@ -36,6 +36,11 @@ def decode(raw: bytes | None, max_bytes: int = MAX_RECORD_BYTES, max_depth: int 
     if raw.count(b"{") + raw.count(b"[") > max_depth and _deeper_than(value, max_depth):
         raise too_deep
     return value
+
+
+def _storable_integer(digits: str) -> int | str:
+    """One that no double can hold would stop other parsers from reading the record."""
+    return int(digits) if len(digits) < 300 else digits
 
 
 def _deeper_than(value: Any, limit: int) -> bool:

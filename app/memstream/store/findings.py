@@ -137,13 +137,20 @@ async def _erase(write: Write, erasure: Erasure, projected: Projected) -> None:
 
 
 def _orphans(entries: dict[Slot, list[Entry[Any]]], slots: set[Slot]) -> list[str]:
-    """Archivings and expiries of memories that no longer exist: they still quote the erased value."""
+    """Archivings, expiries and rewordings of memories that no longer exist: they still quote the value."""
     keys = []
     for slot in slots:
-        found = entries.get(slot, [])
-        claimed = {entry.note.memory_id(slot[0]) for entry in found if isinstance(entry.note, Claim)}
-        changes = (entry for entry in found if isinstance(entry.note, StatusChange))
-        keys += [entry.finding.key for entry in changes if entry.note.memory_id(slot[0]) not in claimed]
+        about = [
+            (e, e.note.memory_id(slot[0]))
+            for e in entries.get(slot, [])
+            if isinstance(e.note, Claim | StatusChange)
+        ]
+        standing = {
+            memory_id
+            for entry, memory_id in about
+            if isinstance(entry.note, Claim) and getattr(entry.note, "corrects", None) != memory_id
+        }
+        keys += [e.finding.key for e, memory_id in about if memory_id not in standing]
     return keys
 
 

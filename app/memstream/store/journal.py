@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from memstream.core import ids
 from memstream.core.erasure import Erasure
-from memstream.core.messages import Message, SessionClose
+from memstream.core.messages import Message, SessionClose, Stamp
 from memstream.core.records import JournalRecord, read_journal_record
 from memstream.store.database import Connection, Reader
 from memstream.store.erasures import markers_for, record_erasure
@@ -36,8 +36,8 @@ class Erased:
     """What must be logged before the transaction commits."""
 
     keys: list[str] = field(default_factory=list)
-    # For each session that lost words and still has some: a surviving message, and the marker.
-    sessions: list[tuple[Message, Logged[Erasure]]] = field(default_factory=list)
+    # For each session whose summaries must be redone: one of its records, and the marker.
+    sessions: list[tuple[Stamp, Logged[Erasure]]] = field(default_factory=list)
 
 
 async def apply_journal(
@@ -115,11 +115,18 @@ async def _erase(write: Write, marker: Logged[Erasure], erased: Erased) -> None:
         message_keys=erasure.message_keys,
     )
     near = (read_journal_record(row.body) for row in rows)
-    covered = {r.key: r.session_key for r in near if not isinstance(r, Erasure) and erasure.covers(r)}
-    await _delete(connection, list(covered))
-    erased.keys += covered
-    survivors = await connection.run("one_message_per_session", session_keys=list(set(covered.values())))
-    erased.sessions += [(Message.model_validate_json(row.body), marker) for row in survivors]
+    covered = [r for r in near if not isinstance(r, Erasure) and erasure.covers(r)]
+    await _delete(connection, [record.key for record in covered])
+    erased.keys += [record.key for record in covered]
+    rows = await connection.run(
+        "one_message_per_session", session_keys=list({r.session_key for r in covered})
+    )
+    survivors = [Message.model_validate_json(row.body) for row in rows]
+    # Those who only listened have a summary too, even when nothing of the chat is left.
+    heard = [record for record in covered if record.participants]
+    erased.sessions += [
+        (stamp, marker) for stamp in {r.session_key: r for r in [*heard, *survivors]}.values()
+    ]
 
 
 async def session_messages(reader: Reader, session_key: str) -> list[Message]:

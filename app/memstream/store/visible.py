@@ -1,7 +1,7 @@
 """What an audience may see. Recall, and every context given to a model, reads through here."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from cachetools import TTLCache
 
 from memstream.core.audience import Audience
 from memstream.core.errors import Unavailable
-from memstream.core.objects import Stored
+from memstream.core.objects import Stored, UserSettings
 from memstream.store.database import Database
 from memstream.store.generations import REBUILDING, read_generation
 from memstream.store.objects import from_row
@@ -83,7 +83,11 @@ class VisibleObjects:
         found: list[Embedded] = []
         for owner in sight.owners:
             copy = await self._refreshed(sight, owner)
-            found += [(seen, vector) for stored, vector in copy.objects.values() if (seen := view(stored))]
+            held: Iterable[Embedded] = copy.objects.values()
+            settings = copy.objects.get((UserSettings.object_type, "settings"))
+            if settings and isinstance(settings[0], UserSettings) and not settings[0].memory_enabled:
+                held = [settings]
+            found += [(seen, vector) for stored, vector in held if (seen := view(stored))]
         return found
 
     async def _refreshed(self, sight: Sight, owner: Revision) -> _Copy:

@@ -1,15 +1,16 @@
 """Turns commands into records. Doors ask first, so that they can refuse before anything is published."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from memstream.core import commands, decisions
 from memstream.core.admission import Arrival, Directory
-from memstream.core.claims import Target
+from memstream.core.claims import Merge, Target
 from memstream.core.commands import Command
-from memstream.core.erasure import Markers
+from memstream.core.erasure import Erasure, Markers
 from memstream.core.errors import NotFound, Refused
-from memstream.core.findings import Finding
+from memstream.core.findings import Entry, Finding
 from memstream.core.objects import MemoryRecord
 from memstream.core.records import DistilDue
 from memstream.store import objects
@@ -28,6 +29,7 @@ class CommandDesk:
     router: Router
     directory: Directory
     markers: Markers
+    erasures: list[Erasure] = field(default_factory=list)  # those that the commands so far call for
 
     @classmethod
     async def open(cls, database: Database, router: Router, batch: Sequence[Command]) -> "CommandDesk":
@@ -101,9 +103,7 @@ class CommandDesk:
                 if await logs_erased(self.database, decisions.erasure_key(blank)):
                     return []
                 raise
-            slot = user_id, Target(**decisions.target_of(memory)).slot
-            entries = (await entries_in(self.database, [slot])).get(slot, [])
-            erasures = [decisions.memory_erasure(blank, memory.id, entries)]
+            erasures = [decisions.memory_erasure(blank, *await self._with_duplicates(memory))]
         elif command.session_id:
             session_key = self.directory.session_key(user_id, command.participants, command.session_id)
             erasures = [decisions.session_erasure(blank, session_key)]
@@ -113,8 +113,24 @@ class CommandDesk:
             used = [row.name for row in await self.database.run("users_among", names=aliases)]
             blanks = [blank.model_copy(update={"user_id": alias}) for alias in used]
             erasures = [decisions.user_erasure(each) for each in (*blanks, blank)]
+        self.erasures += erasures
         in_journal = [outgoing for erasure in erasures for outgoing in self.router.marker_in_journal(erasure)]
         return [*in_journal, *map(self.router.marker_in_findings, erasures)]
+
+    async def _with_duplicates(self, memory: MemoryRecord) -> tuple[set[str], list[Entry[Any]]]:
+        """Its id and those of the memories merged into it, which would come back, with their notes."""
+        user_id, waiting = memory.user_id, [Target(**decisions.target_of(memory))]
+        memory_ids: set[str] = set()
+        entries: list[Entry[Any]] = []
+        while waiting:
+            target = waiting.pop()
+            if (memory_id := target.memory_id(user_id)) not in memory_ids:
+                memory_ids.add(memory_id)
+                slot = user_id, target.slot
+                entries += (await entries_in(self.database, [slot])).get(slot, [])
+                merges = (entry.note for entry in entries if isinstance(entry.note, Merge))
+                waiting += [merge.duplicate for merge in merges if merge.into.memory_id(user_id) == memory_id]
+        return memory_ids, entries
 
     async def _distillation(self, command: commands.Distil, blank: Finding) -> Outgoing:
         if not self.directory.settings(blank.user_id).memory_enabled:
@@ -125,7 +141,8 @@ class CommandDesk:
             "session_id": command.session_id,
             "session_key": session_key,
             "participants": self.directory.shared_with(blank.user_id, command.participants),
-            "derived_from": [session_key],
+            # Other people's erasures reach it only by way of its session.
+            "derived_from": [session_key] if command.participants else [],
             "version": blank.arrived_at,
         }
         due = DistilDue(user_id=blank.user_id, command=command, finding=blank.model_copy(update=place))

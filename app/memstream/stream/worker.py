@@ -98,6 +98,8 @@ async def run_worker(settings: Settings, names: Sequence[str]) -> None:
         if not starting.cancelled():
             # What was imported lives for ever, and walking it would make each collection a visible pause.
             gc.freeze()
+            # A batch makes thousands of objects that counting alone frees.
+            gc.set_threshold(20_000)
             await asyncio.gather(*(_run(app, stopping) for app in starting.result()))
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import orjson
 
 from memstream.core import ids
-from memstream.core.admission import journal_key
 from memstream.core.errors import Misconfigured, Refused
 from memstream.core.fields import clean_text
 from memstream.core.findings import Finding
@@ -18,6 +17,7 @@ from memstream.core.messages import Message
 from memstream.core.objects import MemoryRecord
 from memstream.core.payloads import map_strings, validate
 from memstream.core.records import FORMAT_VERSION
+from memstream.core.repeats import journal_key
 from memstream.doors.backend.wiring import Backend
 from memstream.doors.backend.writing import until
 from memstream.store.erasures import markers_for

@@ -44,7 +44,7 @@ def event_records(events: Sequence[ChatEvent]) -> list[Outgoing]:
     now = datetime.now(UTC)
     records = []
     for number, event in enumerate(map(masked, events)):
-        if event.type == "message" and event.created_at is None:
+        if event.type == "message" and not (event.created_at or event.edited_at):
             dated = {"message_id": event.identity(), "created_at": now + timedelta(microseconds=number)}
             event = event.model_copy(update=dated)
         key = "\n".join([*sorted({event.user_id, *event.participants}), event.session_id])

@@ -9,7 +9,7 @@ from memstream.core.erasure import Erasure, Markers
 from memstream.core.errors import Refused
 from memstream.core.findings import Finding, Note
 from memstream.core.folding import dump_notes, notes_of
-from memstream.core.messages import Message
+from memstream.core.messages import Message, SessionClose
 from memstream.core.objects import Learning, Topic, UserSettings
 from memstream.core.person.episodes import EpisodeNote
 from memstream.core.records import DistilDue, SessionEnded
@@ -78,15 +78,8 @@ async def _retract_summaries(bench: Workbench, event: SessionEnded, members: Seq
 
 
 async def _delete(bench: Workbench, event: SessionEnded) -> None:
-    erasure = Erasure(
-        key=f"erasure/{ids.digest(event.session_key, event.arrived_at, event.position)}",
-        scope="session" if event.forget else "transcript",
-        user_key=ids.user_key(event.user_id),
-        cutoff=event.arrived_at,
-        cutoff_position=event.position,
-        session_key=event.session_key,
-        tainted=[event.session_key] if event.forget else [],
-    )
+    fields = event.model_dump(exclude={"type"})
+    erasure = Erasure.of_deletion(SessionClose(type="session_delete", key="", **fields))
     router = bench.runtime.router
     await bench.runtime.bus.publish(router.marker_in_journal(erasure))
     await bench.log(event.user_id, [router.marker_in_findings(erasure)])
@@ -196,5 +189,12 @@ async def distil(bench: Workbench, event: DistilDue) -> None:
     summary = next((note.digest.text for note in notes if isinstance(note, EpisodeNote)), None)
     claim = decisions.distilled_claim(summary, messages, event.command.title, settings)
     await bench.log(
-        blank.user_id, [bench.runtime.router.finding(blank.model_copy(update={"notes": dump_notes([claim])}))]
+        blank.user_id,
+        [
+            bench.runtime.router.finding(
+                blank.model_copy(
+                    update={"notes": dump_notes([claim]), "quotes": [m.message_key for m in messages]}
+                )
+            )
+        ],
     )

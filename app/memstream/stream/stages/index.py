@@ -63,7 +63,7 @@ class Index(Stage):
 
     def _aftermath(self, erased: Erased, partition: int) -> list[Outgoing]:
         outgoing = [Outgoing(Topic.JOURNAL, key, None, partition) for key in erased.keys]
-        for survivor, marker in erased.sessions:
+        for stamp, marker in erased.sessions:
             revised = SessionEnded(
                 type="session.revised",
                 reason="erasure",
@@ -72,7 +72,7 @@ class Index(Stage):
                 position=0,
                 journal_partition=partition,
                 journal_offset=marker.offset,
-                **survivor.model_dump(include={"user_id", "session_id", "session_key", "participants"}),
+                **stamp.model_dump(include={"user_id", "session_id", "session_key", "participants"}),
             )
             outgoing.append(self.runtime.router.consolidation(revised.user_id, revised, revised.session_key))
         return outgoing

@@ -1,12 +1,20 @@
 """Validates what any producer sent, and routes it to the journal or the findings."""
 
+from collections import defaultdict
+from datetime import datetime
+
+from cachetools import TTLCache
+
+from memstream.core import ids
 from memstream.core.admission import Arrival, admit
 from memstream.core.commands import parse_command
 from memstream.core.decisions import masked_command
+from memstream.core.erasure import Erasure
 from memstream.core.errors import Refused
 from memstream.core.events import ChatEvent
 from memstream.core.messages import Message, SessionClose
 from memstream.core.payloads import decode, validate
+from memstream.core.repeats import Sighting, place
 from memstream.store.erasures import markers_for
 from memstream.store.objects import read_directory
 from memstream.stream.commanding import CommandDesk
@@ -26,8 +34,12 @@ class Intake(Stage):
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
-        # For each journal partition, the keys and offsets that Postgres may not know of yet.
-        self._unindexed: list[dict[str, int]] = [{} for _ in range(runtime.router.partitions)]
+        # For each journal partition, the messages that Postgres may not know of yet, with their offsets.
+        self._unindexed: list[dict[str, tuple[int, Sighting]]] = [
+            {} for _ in range(runtime.router.partitions)
+        ]
+        # Likewise erasures, by user key. What follows one is no repeat of what it erases.
+        self._erasing: TTLCache[str, dict[str, Erasure]] = TTLCache(_MOST_REMEMBERED, 3600)
 
     async def handle(self, batch: Batch) -> None:
         await (self._events if batch.topic == Topic.EVENTS else self._commands)(batch)
@@ -40,36 +52,52 @@ class Intake(Stage):
         names = {name for _, event in events for name in (event.user_id, *event.participants)}
         directory = await read_directory(database, names)
         markers = await markers_for(database, map(directory.resolve, names))
-        admitted = (admit(event, _arrival(record), directory, markers) for record, event in events)
-        fresh = await self._without_repeats([record for record in admitted if record])
-        outgoing = [router.journal(record) for record in fresh]
-        offsets = await self.runtime.bus.publish(outgoing)
+        admitted = [(event, admit(event, _arrival(record), directory, markers)) for record, event in events]
+        sightings = await self._sightings([record for _, record in admitted if isinstance(record, Message)])
+        fresh: list[Message | SessionClose] = []
+        for event, record in admitted:
+            if isinstance(record, Message):
+                coming = self._erasing.get(ids.user_key(record.user_id), {}) if self._erasing else {}
+                seen = sightings[record.message_key]
+                if not place(record, event, seen, [*markers.of(record.user_id), *coming.values()]):
+                    continue
+                seen.append(Sighting.of(record))
+            elif record and record.type == "session_delete":
+                self._expect(Erasure.of_deletion(record))
+            fresh += [record] if record else []
+        offsets = await self.runtime.bus.publish(map(router.journal, fresh))
         for record, offset in zip(fresh, offsets, strict=True):
-            self._unindexed[router.of_session(record.session_key)][record.key] = offset
+            if isinstance(record, Message):
+                unindexed = self._unindexed[router.of_session(record.session_key)]
+                unindexed.pop(record.message_key, None)  # so that they stay in the order of their offsets
+                unindexed[record.message_key] = offset, Sighting.of(record)
 
-    async def _without_repeats(self, records: list[Message | SessionClose]) -> list[Message | SessionClose]:
-        message_keys = [record.message_key for record in records if isinstance(record, Message)]
-        (known,) = await self.runtime.database.run("intake_snapshot", message_keys=message_keys)
+    def _expect(self, erasure: Erasure) -> None:
+        self._erasing[erasure.user_key] = self._erasing.get(erasure.user_key, {}) | {erasure.key: erasure}
+
+    async def _sightings(self, messages: list[Message]) -> defaultdict[str, list[Sighting]]:
+        (known,) = await self.runtime.database.run(
+            "intake_snapshot", message_keys=[m.message_key for m in messages]
+        )
         for partition, unindexed in enumerate(self._unindexed):
             indexed = (known.indexed or {}).get(str(partition), 0)
             stale: list[str] = []
             spare = len(unindexed) - _MOST_REMEMBERED // len(self._unindexed)
-            for key, offset in unindexed.items():
+            for key, (offset, _) in unindexed.items():
                 if offset >= indexed and len(stale) >= spare:
                     break
                 stale.append(key)
             for key in stale:
                 del unindexed[key]
-        stored = set(known.versions or ())
-        fresh: dict[str, Message | SessionClose] = {}
-        for record in records:
-            repeat = isinstance(record, Message) and f"{record.message_key}/{record.version}" in stored
-            if (
-                not repeat
-                and record.key not in self._unindexed[self.runtime.router.of_session(record.session_key)]
+        sightings: defaultdict[str, list[Sighting]] = defaultdict(list)
+        for key, version, created_at, *arrival in known.versions or ():
+            sightings[key].append(Sighting(version, datetime.fromisoformat(created_at), *arrival))
+        for message in messages:
+            if held := self._unindexed[self.runtime.router.of_session(message.session_key)].get(
+                message.message_key
             ):
-                fresh.setdefault(record.key, record)
-        return list(fresh.values())
+                sightings[message.message_key].append(held[1])
+        return sightings
 
     async def _commands(self, batch: Batch) -> None:
         commands = list(batch.decoded(lambda raw: masked_command(parse_command(decode(raw)))))
@@ -84,3 +112,5 @@ class Intake(Stage):
         # longer look up the messages of its memory.
         await self.runtime.bus.publish(each for each in outgoing if each.topic == Topic.JOURNAL)
         await self.runtime.bus.publish(each for each in outgoing if each.topic != Topic.JOURNAL)
+        for erasure in desk.erasures:
+            self._expect(erasure)
