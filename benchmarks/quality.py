@@ -23,6 +23,7 @@ NO_MEMORY_QUERIES = Path(__file__).parent / "data" / "no_memory_queries.jsonl"
 # By how a data set's name begins: recall@10, and evidence inside `volatile`.
 TARGETS = {"locomo": (0.82, 0.80), "beam": (0.64, None)}
 _EVENTS_PER_REQUEST = 200
+_MOST_CHARACTERS = 200_000
 
 
 def _under_prefix(dataset: Dataset, prefix: str) -> Dataset:
@@ -35,6 +36,8 @@ def _under_prefix(dataset: Dataset, prefix: str) -> Dataset:
 
 
 def _publish(http: Http, events: list[dict[str, Any]]) -> None:
+    """A message past the size limit is cut, so that one id stays one message."""
+    events = [{**e, "content": e["content"][:_MOST_CHARACTERS]} if "content" in e else e for e in events]
     for start in range(0, len(events), _EVENTS_PER_REQUEST):
         http.send("POST", "/v1/events", events[start : start + _EVENTS_PER_REQUEST])
     http.wait()

@@ -31,7 +31,7 @@ _SESSIONS: dict[int, Sequence[_Line]] = {  # by how many days ago
     9: [
         ("user", "Hi! My name is Ana. I live in Porto and I'm allergic to sesame."),
         ("assistant", "Good to meet you, Ana. What are you cooking?"),
-        ("user", "Falafel, for my sister's birthday dinner. What can I use instead of tahini?"),
+        ("user", "Falafel, for a birthday dinner. What can I use instead of tahini in the falafel sauce?"),
         (
             "assistant",
             "Sunflower seed butter is closest. Thin it with lemon juice and water, then add garlic.",
@@ -87,7 +87,7 @@ async def _converse(settings: Settings) -> None:
             await _play(backend, ChatEvent(type="session_end", **place), [endings, updates])
         say(f"\nSession {len(_SESSIONS) + 1}, today\n  {_USER}: {_QUESTION}")
         context = await requester.recall(
-            RecallRequest(user_id=_USER, query=_QUESTION, session_id="today"), 30
+            RecallRequest(user_id=_USER, query=_QUESTION, session_id="today", limit=3), 30
         )
         say(f"\nAsked on {Topic.RECALL_REQUESTS}, answered on {Topic.RECALL_REPLIES}:\n")
         say("\n".join(filter(None, (context.stable, context.volatile))))

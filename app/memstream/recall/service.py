@@ -119,18 +119,26 @@ class Recaller:
         text = request.query if resident is None else query_text(request.query, resident)
         needs_vector = bool(text.strip() and (sight.scopes or sight.owners))
         vector = await self._embed(sight.embedder, text) if needs_vector else None
+        messages = await self._shortlist(sight, text, vector) if resident is None else resident
         context = compose(
             request,
             vector,
-            await self._indexes.shortlist(sight, text, vector) if resident is None else resident,
+            MessageIndex() if messages is None else messages,
             stock.shelf,
             now=now,
             live_session_key=session_key,
             embedder=sight.embedder,
             settings=self._settings,
         )
-        context.degraded = needs_vector and vector is None
+        context.degraded = (needs_vector and vector is None) or messages is None
         return context, resident is not None and not context.degraded
+
+    async def _shortlist(self, sight: Sight, text: str, vector: Vector | None) -> MessageIndex | None:
+        """None if the scan is too slow: facts and summaries are still worth answering with."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._settings.recall_deadline_seconds / 2):
+                return await self._indexes.shortlist(sight, text, vector)
+        return None
 
     async def _embed(self, embedder: str, text: str) -> Vector | None:
         try:

@@ -24,7 +24,7 @@ _PASSING = re.compile(
           |get[ ](?:it|that|you)|got[ ](?:it|that|this)|think[ ](?:so|not|you|that|it|this|there)
           |hope(?![ ]to)|suppose|feel[ ](?:you|that|the[ ]same)|tried|asked|said
           |need[ ](?:help|you|to|some|an?|more|the|this))\b
-      | (?:do|did|can)[ ]not[ ](?:know|understand|get|follow|see|think|care|mind|expect|catch|hear
+      | (?:do|did|can)[ ]not[ ](?:know|understand|get|follow|see|think|care(?![ ]for)|mind|expect|catch|hear
           |realise|realize|notice|remember|find|decide|believe|mean|figure|tell|wait)\b
       | (?:want|wanted|would[ ](?:like|love))[ ](?:you|to[ ](?:know|ask|see|understand|check|say|hear|talk))\b
       | (?:have|had|got)[ ](?:an?|another|one|no|some|two)[ ](?:\w+[ ])?(?:questions?|idea|clue|problem

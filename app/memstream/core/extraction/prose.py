@@ -50,13 +50,21 @@ _JOKE = re.compile(
     r"\W*(?:(?:just|only) (?:kidding|joking)|jk|(?:not really|i wish)(?=\W*$)|kidding)\b", re.IGNORECASE
 )
 _ASKING = r"(?:wh(?:at|ich|o|ere|en|y)|how|can|[cw]ould|should|do|does|did|is|are|will|any|have you)\b"
-_QUESTION_TAIL = re.compile(rf"(?:[,;:]| [-–—]| so| and| but)(?: so| and| but)? (?:{_ASKING}|you\?)", re.I)
-_QUESTION_START = re.compile(
-    r"(?:(?:what|which|who|where|why|how)(?:'s)? (?!an? |i )|(?:do|did|can|could|would|should|will|am|have) "
-    r"(?:i|you|we)\b|(?:is|are|does) (?:it|there|you|my|this|that)\b)",
+_QUESTION_TAIL = re.compile(
+    rf"(?:[,;:]| [-–—]| so| and| but)(?: so| and| but)? (?:{_ASKING}|you\?)|, (?:want|wanna|ever|got any) ",
     re.IGNORECASE,
 )
-_AND_YOU = re.compile(r" (?:(?:what|how) about you|do you|nice to meet you)\W*$", re.IGNORECASE)
+_QUESTION_START = re.compile(
+    r"(?:(?:what|which(?! (?:is|was) (?:not|why))|who|where|why|how)(?:'s)? (?!an? |i )"
+    r"|(?:do|did|can|could|would|should|will|am|have) (?:i|you|we)\b"
+    r"|(?:is|are|does) (?:it|there|you|my|this|that)\b)",
+    re.IGNORECASE,
+)
+_AND_YOU = re.compile(
+    r" (?:(?:what|how) about you|(?:and )?(?:who|how) are you|and you are|what do you do|do you"
+    r"|nice to meet you)\W*$",
+    re.IGNORECASE,
+)
 _UNREAL = re.compile(
     r"\b(?:^were i|^had i|what if|if(?! (?:that|it) (?:helps|matters)| you (?:need|want|ask|must know))"
     r"|unless|whether|wish|suppose|supposing|assuming|assume|imagine|pretend|as though|maybe|perhaps"

@@ -23,6 +23,9 @@ _SOMEONE_ELSE = re.compile(rf"\b(?:s?he|they|you|(?:my|our|your) (?:\w+ )?{lexic
 _I = re.compile(r"\b(?:i|we|me|us|mine)\b", re.IGNORECASE)
 _OWN = re.compile(r"(?:i|my|we|our) \S+ \S", re.IGNORECASE)
 _HOUSEHOLD = re.compile(rf"\b(?:my|our) (?:\w+ )?(?:{lexicon.RELATION}|{lexicon.ANIMAL})s?\b", re.IGNORECASE)
+_WORK = re.compile(
+    r"\b(?:my (?:\w+ ){0,2}job (?:at|as)|(?:where )?i work(?:$| (?:at|for|as)))\b", re.IGNORECASE
+)
 _POINTS_AT_THE_CHAT = re.compile(
     r"^(?:\S+ ){1,4}(?:it|that|her|him|them)$|^\S+ \S+ (?:it|them) |\b(?:that|here|again)$|\bthat(?:'s| is)",
     re.I,
@@ -63,7 +66,10 @@ def retold(sentence: str, message: str, asked: str, voice: Voice) -> list[Claim]
     is_said = (words - _FRAME or words) & content(f"{stated} {asked}")
     if not is_said or added & specifics(sentence) or added - _FRAME:
         raise Refused("no new message supports it")
-    _check_meaning(sentence, closest_clause(sentence, stated))
+    clause = closest_clause(sentence, stated)
+    # "I am in Utah, the heat is no joke": a later remark's "no" is not about the statement before it.
+    opening = clause.partition(", ")[0]
+    _check_meaning(sentence, opening if words <= content(opening) else clause)
     found = ClauseReader(voice, names_are_subjects=True).read(sentence)
     if len(found) == 1 and not found[0].when and found[0].person.subject == voice.subject:
         # The sentence may hold more than the rules took from it.
@@ -86,11 +92,16 @@ def left_out(message: str, claims: Sequence[Claim], in_small_talk: bool) -> list
     for statement in plain_statements(message):
         substance = content(statement) - _FRAME
         missing = substance - covered
-        is_plain = _HOUSEHOLD.search(statement) or (_OWN.match(statement) and len(substance) > 1)
+        is_plain = in_passing(statement) or (_OWN.match(statement) and len(substance) > 1)
         is_own = is_plain or (not in_small_talk and missing == substance and is_personal(statement))
         if is_own and "…" not in statement and (len(missing) > 1 or len(missing) * 3 > len(substance)):
             found.append(statement)
     return found
+
+
+def in_passing(message: str) -> list[str]:
+    """What a request says on the way about the author's household or work."""
+    return [said for said in plain_statements(message) if _HOUSEHOLD.search(said) or _WORK.search(said)]
 
 
 def _check_meaning(sentence: str, clause: str) -> None:

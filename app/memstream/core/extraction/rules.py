@@ -24,8 +24,9 @@ _PERSONAL = re.compile(
     r"\b(?:i|im|ive|my|we|our|me|remember|note|forget|mind|pronounced|spel(?:t|led))\b", re.IGNORECASE
 )
 _REMEMBER = re.compile(
-    r"(?:(?:ok|okay|also|and|oh|hey|so|please|just|btw),? ){0,3}(?P<polite>(?:can|could|will"
-    r"|would) you (?:please )?)?(?:i (?:want|need) you to )?(?:remember|do not forget|keep in mind"
+    r"(?:(?:ok|okay|yes|yeah|sure|thanks|but|also|and|oh|hey|so|please|just|btw),? ){0,3}"
+    r"(?P<polite>(?:can|could|will|would) you (?:please )?)?(?:i (?:want|need) you to )?"
+    r"(?:remember|do not forget|keep in mind"
     r"|make a note|(?<=please )note)(?: that(?! (?:time|day|night|one|thing)\b),?|(?: this)?:|,?(?= (?:i|my"
     r"|we|our) )) (?P<what>.+)",
     re.IGNORECASE,

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from memstream.core.search.index import IndexedMessage, MessageIndex
 from memstream.core.search.query import Query
-from memstream.core.search.signals import SHORTLIST, shortlist
+from memstream.core.search.signals import shortlist, shortlist_size
 from memstream.core.search.texts import Rows
 from memstream.core.search.weights import MESSAGE_WEIGHTS, RELEVANCE_WEIGHTS
 
@@ -71,7 +71,7 @@ def rank_messages(index: MessageIndex, query: Query, hidden: Rows, wanted: int) 
     """Best first. The order does not depend on `wanted` while that is below the shortlist's size."""
     if len(hidden) == len(index):
         return
-    found = shortlist(index, query, hidden, max(SHORTLIST, wanted))
+    found = shortlist(index, query, hidden, max(shortlist_size(index), wanted))
     parts = np.array([found.signals[name] for name in MESSAGE_WEIGHTS], np.float64).T
     parts *= list(MESSAGE_WEIGHTS.values())
     totals = parts.sum(axis=1).round(5)

@@ -15,8 +15,7 @@ from memstream.core.search.texts import Floats, Rows, rarity, saturated
 from memstream.core.search.traits import TRAITS
 
 SHORTLIST = 60
-# The best of the shortlist bring their neighbours along: an answer seldom repeats its question's words.
-_WITH_NEIGHBOURS = 20
+_LONGEST_SHORTLIST = 1500
 # A message's strength is its meaning plus this much of its keywords. The rest only shape the shortlist.
 _KEYWORD_SHARE = 0.5
 _ROUGH_ASSISTANT, _ROUGH_SPEAKER, _ROUGH_DATE = 0.25, 0.2, 0.35
@@ -103,6 +102,11 @@ def _spread_coverage(
     return whole, together
 
 
+def shortlist_size(index: MessageIndex) -> int:
+    """A long history repeats itself, and its near-copies would crowd a short list."""
+    return min(_LONGEST_SHORTLIST, max(SHORTLIST, len(index) // 100))
+
+
 def _candidates(index: MessageIndex, query: Query, strength: Floats, hidden: Rows, size: int) -> Rows:
     """The best by a rough score, and their neighbours."""
     times, earlier, later = index.column("time"), index.column("before"), index.column("after")
@@ -115,7 +119,8 @@ def _candidates(index: MessageIndex, query: Query, strength: Floats, hidden: Row
         rough += closeness(times, query.dates) * _ROUGH_DATE
     rough[hidden] = -np.inf
     best = _top(rough, times, min(size, len(index) - len(hidden)))
-    leaders = best[:_WITH_NEIGHBOURS]
+    # They bring their neighbours along: an answer seldom repeats its question's words.
+    leaders = best[: shortlist_size(index) // 3]
     following = later[leaders]
     rows = np.unique(
         np.concatenate([best, earlier[leaders], following, later[following[following != NOBODY]]])
@@ -171,7 +176,8 @@ def shortlist(index: MessageIndex, query: Query, hidden: Rows, size: int = SHORT
         "which": trait["naming"] * query.asks_which,
         "assistant": assistant,
         "assistant_alone": assistant * np.maximum(0, own - (own * person).max()),
-        "assistant_asked": assistant * query.about_assistant,
+        # Its answer seldom repeats the words of the request that the query recalls.
+        "assistant_asked": assistant * query.about_assistant * (1 + previous),
         "assistant_overview": assistant * query.overview,
     }
     passage_scores = matches.meaning + (_KEYWORD_SHARE * keyword_scale) * matches.keywords

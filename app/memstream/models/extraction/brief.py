@@ -16,7 +16,7 @@ from memstream.core.extraction.chatter import is_hedge, is_personal, is_small_ta
 from memstream.core.extraction.grounding import content
 from memstream.core.extraction.known import Known
 from memstream.core.extraction.prose import asserted_part, is_question, own_words, sentences
-from memstream.core.extraction.retelling import left_out, plain_statements, retold, undertakings
+from memstream.core.extraction.retelling import in_passing, left_out, plain_statements, retold, undertakings
 from memstream.core.extraction.rules import accepted, read_text
 from memstream.core.extraction.visibility import find_cue
 from memstream.models.extraction.profile import Outcome, Piece, Proposal, split
@@ -179,6 +179,8 @@ class BriefProfile:
             outcome = outcomes[piece.index]
             if line.type in ("task", "hypothetical"):
                 outcome.rejected.append(f"{piece.text} (it is {line.type})")
+                if line.type == "task":
+                    _keep(in_passing(piece.text), piece, "", outcome)
                 continue
             _keep([s for fact in line.facts for s in plain_statements(fact)], piece, asked, outcome)
             # A small model drops clauses, and takes a fact in a chatty line for small talk.

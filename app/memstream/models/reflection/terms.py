@@ -20,8 +20,11 @@ _MAX_WORD = 24
 
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _CODE = re.compile(r"```.*?(?:```|\Z)|https?://\S+|\[[^\[\]\n]{0,300}\]", re.S | re.I)
-# "Thanks, Mel!": whoever is spoken to is no topic.
-_ADDRESSED = re.compile(r"\b(?:Hi|Hey|Hello|Thanks|Wow|Yeah),? [A-Z][a-z]+\b(?=[,.!?])|, [A-Z][a-z]+(?=!)")
+# "Thanks, Mel!": whoever is spoken to, or introduces themselves, is no topic.
+_ADDRESSED = re.compile(
+    r"\b(?:Hi|Hey|Hello|Thanks|Wow|Yeah),? [A-Z][a-z]+\b(?=[,.!?])|, [A-Z][a-z]+(?=!)"
+    r"|\b(?:[Mm]y name(?: is|'s)|[Cc]all me|I(?:'m| am))(?: [A-Z]\w+)+"
+)
 _NAMES_A_SUBJECT = word_set("""
     about into learning learn studying started love enjoy went go going practising practicing playing play
 """)
