@@ -77,6 +77,11 @@ DELETE FROM feeds;
 -- name: settle_partitions
 UPDATE installation SET partitions = coalesce(partitions, %(partitions)s) RETURNING partitions;
 
+-- name: adopt_embedder_if_no_vectors
+UPDATE generation SET embedder = %(embedder)s
+WHERE NOT EXISTS (SELECT FROM passages WHERE embedding IS NOT NULL)
+  AND NOT EXISTS (SELECT FROM objects WHERE embedding IS NOT NULL);
+
 -- name: announce_embedder
 UPDATE installation SET coming_embedder = %(embedder)s;
 

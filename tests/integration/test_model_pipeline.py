@@ -174,6 +174,14 @@ def test_a_wrong_model_name_stops_a_worker_at_start(own, model):
     assert (stopped.returncode, "missing" in stopped.stderr) == (78, True)
 
 
+def test_a_mistyped_embedder_stops_the_first_start_and_is_not_there_to_stay(fresh, model):
+    server = model.environment("openai") | {"MEMSTREAM_LLM": "rules"}
+    stopped = fresh.cli("worker", "index", check=False, MEMSTREAM_EMBEDDER="openai:missing", **server)
+    assert (stopped.returncode, "missing" in stopped.stderr) == (78, True)
+    fresh.start_worker("index", MEMSTREAM_EMBEDDER="openai:hashed", **server)
+    assert fresh.sql("SELECT embedder FROM generation") == [("openai:hashed",)]
+
+
 def test_a_stage_in_which_most_records_fail_halts_instead_of_draining_its_topic(own, model):
     users = [new_user() for _ in range(40)]
     model.script = lambda request: "not JSON"

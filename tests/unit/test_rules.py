@@ -35,6 +35,9 @@ STATEMENTS = {
     "I'm planning to learn Welsh": [("plan", "learn Welsh")],
     "my API key is [secret] and I live in Oulu": [("home", "Oulu")],
     "I don't eat pork": [("avoids", "pork")],
+    "Sure, but remember that I'm allergic to figs": [("allergy", "figs")],
+    "i live in oulu who are you": [("home", "oulu")],
+    "I live in Graz, want to visit?": [("home", "Graz")],
     "Proofread this: I live in Rome": [],
 }
 

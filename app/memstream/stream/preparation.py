@@ -6,7 +6,7 @@ from memstream.core.errors import Misconfigured
 from memstream.models.embedding import Embedders
 from memstream.settings import Settings
 from memstream.store.database import Database
-from memstream.store.generations import embedder_warning, read_generation, read_progress
+from memstream.store.generations import embedder_warning, read_generation, read_progress, writers_lock
 from memstream.store.migrations import migrate
 from memstream.stream.cluster import Cluster
 from memstream.stream.replay import LOGS, Replay, acknowledged
@@ -44,6 +44,11 @@ async def check(settings: Settings, cluster: Cluster, database: Database) -> int
 async def prepare(settings: Settings, cluster: Cluster, database: Database, embedders: Embedders) -> int:
     """Also rebuilds a database that was lost, or restored from an older backup."""
     partitions = await check(settings, cluster, database)
+    if (await read_generation(database)).embedder != settings.embedder:
+        # So that a mistyped name at the first start is not there to stay.
+        async with database.transaction() as connection:
+            await connection.run("lock_for_transaction", lock=writers_lock(database))
+            await connection.run("adopt_embedder_if_no_vectors", embedder=settings.embedder)
     generation = await read_generation(database)
     if not generation.complete:
         log.warning("Postgres is behind Kafka: rebuilding it from the journal and the findings")

@@ -1,9 +1,11 @@
 """Gives passages and objects their vectors: at once if the embedder answers, and later if it does not."""
 
+import asyncio
 import logging
-from collections.abc import Collection, Iterable, Mapping
+import time
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 
-from memstream.core.errors import Unavailable
+from memstream.core.errors import Misconfigured, Unavailable
 from memstream.core.messages import Message
 from memstream.core.search import split_passages, terms
 from memstream.models.embedder import Embedder, Vector
@@ -17,6 +19,7 @@ log = logging.getLogger(__name__)
 
 KnownVectors = Mapping[tuple[str, int, int], Vector | None]  # by journal key, start and end
 _BACKFILL_BATCH = 256
+_REST_SECONDS = 5
 
 
 def cut(messages: Iterable[Message], known: KnownVectors | None = None) -> dict[str, list[Passage]]:
@@ -37,6 +40,23 @@ async def embed(passages: Mapping[str, list[Passage]], embedder: Embedder) -> No
         passage.vector, passage.awaits_vector = vector, False
     if broken := sum(vector is None for vector in vectors):
         log.warning("some texts break the embedder, and are found by keyword only", extra={"count": broken})
+
+
+class Patience:
+    """Gives the embedder so long, and after a failure leaves it alone for a while. Vectors can come later."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self._seconds, self._resting_until = seconds, 0.0
+
+    async def attempt(self, work: Callable[[], Awaitable[None]]) -> None:
+        if time.monotonic() < self._resting_until:
+            return
+        try:
+            await asyncio.wait_for(work(), self._seconds)
+        # A key that is refused later must not stop the stage: changing the embedder needs it running.
+        except (Unavailable, Misconfigured, TimeoutError) as error:
+            self._resting_until = time.monotonic() + _REST_SECONDS
+            log.warning("vectors are delayed", extra={"cause": str(error) or "the embedder is slow"})
 
 
 def require_embedder(used: str, current: str) -> None:

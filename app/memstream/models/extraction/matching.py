@@ -4,7 +4,7 @@ A missed match leaves a duplicate, which consolidation can merge. A wrong one lo
 """
 
 from memstream.core.claims import Claim, canonical
-from memstream.core.errors import Unavailable
+from memstream.core.errors import Misconfigured, Unavailable
 from memstream.core.extraction.grounding import content, is_negative, specifics
 from memstream.core.extraction.keys import KEYS
 from memstream.core.extraction.known import Fact, Known, retargeted
@@ -70,7 +70,7 @@ class Matcher:
         ]
         try:
             vectors = await self._embedder.embed_texts([*_CONTRASTS, *pairs])
-        except Unavailable:
+        except (Unavailable, Misconfigured):
             return None
         scores = [
             0.0 if one is None or other is None else float(one @ other)

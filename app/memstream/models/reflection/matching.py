@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from memstream.core.claims import canonical
-from memstream.core.errors import Unavailable
+from memstream.core.errors import Misconfigured, Unavailable
 from memstream.core.objects import Topic
 from memstream.core.person.topics import topic_id
 from memstream.models.embedder import Embedder, Vector
@@ -55,7 +55,7 @@ class TopicMatcher:
                     0.95, float((anchors @ anchors.T)[np.triu_indices(len(anchors), 1)].mean())
                 )
             return await self._embedder.embed_texts(names)
-        except Unavailable:
+        except (Unavailable, Misconfigured):
             return [None] * len(names)
 
     def _nearest(self, name: str, vector: Vector, rivals: Sequence[tuple[str, str, Vector]]) -> str | None:

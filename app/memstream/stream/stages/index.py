@@ -1,26 +1,24 @@
 """Stores messages, and embeds them in batches."""
 
 import asyncio
-import logging
-import time
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Any
 
 from memstream.core.erasure import Erasure
-from memstream.core.errors import Unavailable
+from memstream.core.errors import Refused, Unavailable
 from memstream.core.messages import Message
 from memstream.core.records import SessionEnded, read_journal_record
 from memstream.store.generations import read_generation, writing
-from memstream.store.journal import Erased, Passage, apply_journal
+from memstream.store.journal import Erased, apply_journal
 from memstream.stream import vectorising
 from memstream.stream.bus import Outgoing
 from memstream.stream.stage import Batch, Runtime, Stage, Timer
 from memstream.stream.topics import Topic
 
-log = logging.getLogger(__name__)
-
 # Past this, the batch is stored without vectors, so that a slow embedder cannot hide messages for long.
 _EMBEDDING_SECONDS = 60
-_REST_SECONDS = 5
 
 
 class Index(Stage):
@@ -30,14 +28,25 @@ class Index(Stage):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         self._embedder = ""
-        self._resting_until = 0.0
+        self._at_once, self._later = vectorising.Patience(_EMBEDDING_SECONDS), vectorising.Patience(None)
+
+    async def start(self, tables: Sequence[Any]) -> None:
+        """A wrong key or name stops the start, unless the settings already name another embedder."""
+        name = (await read_generation(self.runtime.database)).embedder
+        if name == self.runtime.settings.embedder:
+            with suppress(Unavailable, Refused, TimeoutError):
+                await asyncio.wait_for(
+                    self.runtime.embedders.named(name).embed_query("hello"), _EMBEDDING_SECONDS
+                )
 
     async def handle(self, batch: Batch) -> None:
         database = self.runtime.database
         records = batch.logged(read_journal_record)
         passages = vectorising.cut(logged.record for logged in records if isinstance(logged.record, Message))
         embedder = self._embedder = self._embedder or (await read_generation(database)).embedder
-        await self._embed(passages, embedder)
+        await self._at_once.attempt(
+            lambda: vectorising.embed(passages, self.runtime.embedders.named(embedder))
+        )
         async with writing(database, "journal", batch.partition) as write:
             self._embedder = write.embedder
             vectorising.require_embedder(embedder, write.embedder)
@@ -47,19 +56,6 @@ class Index(Stage):
             await write.advance(batch.next_offset)
         if any(isinstance(logged.record, Erasure) for logged in records):
             self.runtime.embedders.clear_caches()
-
-    async def _embed(self, passages: dict[str, list[Passage]], embedder: str) -> None:
-        if time.monotonic() < self._resting_until:
-            return
-        try:
-            await asyncio.wait_for(
-                vectorising.embed(passages, self.runtime.embedders.named(embedder)), _EMBEDDING_SECONDS
-            )
-        except (Unavailable, TimeoutError) as error:
-            self._resting_until = time.monotonic() + _REST_SECONDS
-            log.warning(
-                "storing messages without vectors", extra={"cause": str(error) or "the embedder is slow"}
-            )
 
     def _aftermath(self, erased: Erased, partition: int) -> list[Outgoing]:
         outgoing = [Outgoing(Topic.JOURNAL, key, None, partition) for key in erased.keys]
@@ -78,7 +74,8 @@ class Index(Stage):
         return outgoing
 
     async def _backfill(self, partitions: set[int]) -> None:
-        await vectorising.backfill_messages(self.runtime.database, self.runtime.embedders, partitions)
+        database, embedders = self.runtime.database, self.runtime.embedders
+        await self._later.attempt(lambda: vectorising.backfill_messages(database, embedders, partitions))
 
     def timers(self) -> list[Timer]:
         return [(2, self._backfill)]

@@ -1,13 +1,8 @@
 """The only writer of memory. Folds findings into objects, and feeds the changes to subscribers."""
 
-import asyncio
-import logging
-import time
-
 from memstream.core import ids
 from memstream.core.belongings import Integration, IntegrationNote
 from memstream.core.decisions import expiry_finding
-from memstream.core.errors import Unavailable
 from memstream.core.findings import Finding
 from memstream.core.folding import dump_notes
 from memstream.core.objects import MemoryRecord
@@ -22,11 +17,8 @@ from memstream.stream.bus import Outgoing
 from memstream.stream.stage import Batch, Runtime, Stage, Timer
 from memstream.stream.topics import Topic, topic_specs
 
-log = logging.getLogger(__name__)
-
 # Past this the timer takes over, so that a slow embedder cannot hold up memory.
 _EMBEDDING_SECONDS = 10
-_REST_SECONDS = 5
 
 
 class Project(Stage):
@@ -37,7 +29,7 @@ class Project(Stage):
         super().__init__(runtime)
         self._objects = VisibleObjects(runtime.database)
         self._consolidated: set[str] = set()  # users whose phi may have moved
-        self._resting_until = 0.0
+        self._at_once, self._later = vectorising.Patience(_EMBEDDING_SECONDS), vectorising.Patience(None)
 
     async def handle(self, batch: Batch) -> None:
         records = batch.logged(read_findings_record)
@@ -58,7 +50,7 @@ class Project(Stage):
         if projected.changes:
             await self._relay(set())
         if projected.users:
-            await self._embed(projected.users)
+            await self._embed(self._at_once, projected.users)
             await self._log_expiries({batch.partition})
         self._consolidated |= {
             c.user_id for c in projected.changes if c.type in ("summary.updated", "run.logged")
@@ -66,13 +58,9 @@ class Project(Stage):
         if batch.caught_up:
             await self._watch_phi(batch.partition)
 
-    async def _embed(self, users: set[str]) -> None:
-        if time.monotonic() >= self._resting_until:
-            try:
-                work = vectorising.backfill_objects(self.runtime.database, self.runtime.embedders, users)
-                await asyncio.wait_for(work, _EMBEDDING_SECONDS)
-            except (Unavailable, TimeoutError):
-                self._resting_until = time.monotonic() + _REST_SECONDS
+    async def _embed(self, patience: vectorising.Patience, users: set[str] | None) -> None:
+        database, embedders = self.runtime.database, self.runtime.embedders
+        await patience.attempt(lambda: vectorising.backfill_objects(database, embedders, users))
 
     async def _relay(self, partitions: set[int]) -> None:
         async def send(updates: list[tuple[str, bytes]]) -> None:
@@ -117,7 +105,7 @@ class Project(Stage):
     async def _keep_house(self, partitions: set[int]) -> None:
         if 0 in partitions:
             await drop_leftovers(self.runtime.database)
-            await vectorising.backfill_objects(self.runtime.database, self.runtime.embedders)
+            await self._embed(self._later, None)
 
     async def _roll_segments(self, partitions: set[int]) -> None:
         """Kafka never compacts the segment that it is writing, and starts a new one only on a write."""
