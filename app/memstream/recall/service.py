@@ -67,22 +67,22 @@ class Recaller:
         self._erasures = ErasureWatch(database)
         self._warmed: set[str] = set()
 
-    async def recall(self, request: RecallRequest) -> Context:
-        """Never raises for an outage or a missed deadline: it answers with what it has."""
+    async def recall(self, request: RecallRequest, *, recorded: bool = True) -> Context:
+        """Never raises for an outage or a missed deadline. A search that feeds no prompt is not `recorded`."""
         started = time.perf_counter()
         try:
             async with asyncio.timeout(self._settings.recall_deadline_seconds):
                 try:
-                    context = await self._answer(request)
+                    context = await self._answer(request, recorded)
                 except GenerationSwitched:
-                    context = await self._answer(request)
+                    context = await self._answer(request, recorded)
         except (MemstreamError, TimeoutError) as error:
             log.warning("recall is degraded", extra={"cause": str(error) or "the deadline passed"})
             context = Context(token_budget=request.max_tokens, degraded=True)
         RECALL_LATENCY.observe(time.perf_counter() - started)
         return context.model_copy(update={"correlation_id": request.correlation_id})
 
-    async def _answer(self, request: RecallRequest) -> Context:
+    async def _answer(self, request: RecallRequest, recorded: bool) -> Context:
         now = datetime.now(UTC)
         sight = await look(self._database, request.user_id, request.participants, request.about)
         stock = await self._stock(sight)
@@ -107,7 +107,8 @@ class Recaller:
             )
             if exact and self._settings.recall_cache_seconds:
                 self._results[key] = context
-        self._trail.add(sight.user_id, request, session_key, context, stock.learnings, now)
+        if recorded:
+            self._trail.add(sight.user_id, request, session_key, context, stock.learnings, now)
         return context
 
     async def _search(

@@ -130,7 +130,8 @@ class UserMemory:
             return paging.newest_first(thoughts.values(), lambda thought: thought.created_at)
         request = RecallRequest(user_id=self.user_id, query=query, kinds=["thought"], min_score=0, limit=200)
         ranks = {
-            item.id: rank for rank, item in enumerate((await self.backend.recaller.recall(request)).items)
+            item.id: rank
+            for rank, item in enumerate((await self.backend.recaller.recall(request, recorded=False)).items)
         }
         return paging.of((t for t in thoughts.values() if t.id in ranks), lambda t: f"{ranks[t.id]:04}")
 
