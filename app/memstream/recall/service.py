@@ -68,7 +68,7 @@ class Recaller:
         self._warmed: set[str] = set()
 
     async def recall(self, request: RecallRequest, *, recorded: bool = True) -> Context:
-        """Never raises for an outage or a missed deadline. A search that feeds no prompt is not `recorded`."""
+        """Never raises for an outage or a missed deadline. Only what may feed a prompt is `recorded`."""
         started = time.perf_counter()
         try:
             async with asyncio.timeout(self._settings.recall_deadline_seconds):

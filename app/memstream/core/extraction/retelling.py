@@ -88,11 +88,13 @@ def plain_statements(text: str) -> list[str]:
 def left_out(message: str, claims: Sequence[Claim], in_small_talk: bool) -> list[str]:
     """The author's own statements that stand alone, and that the claims leave much of unsaid."""
     covered = content(" ".join(claim.text for claim in claims)) | _FRAME
+    work_is_known = any(claim.category == "work" for claim in claims)
     found = []
     for statement in plain_statements(message):
         substance = content(statement) - _FRAME
         missing = substance - covered
-        is_plain = in_passing(statement) or (_OWN.match(statement) and len(substance) > 1)
+        told_in_passing = _HOUSEHOLD.search(statement) or (_WORK.search(statement) and not work_is_known)
+        is_plain = told_in_passing or (_OWN.match(statement) and len(substance) > 1)
         is_own = is_plain or (not in_small_talk and missing == substance and is_personal(statement))
         if is_own and "…" not in statement and (len(missing) > 1 or len(missing) * 3 > len(substance)):
             found.append(statement)
