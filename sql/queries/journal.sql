@@ -44,9 +44,9 @@ SELECT key, first_character, end_character, vector_send(embedding) AS vector FRO
 WHERE key = ANY(%(keys)s::text[]) AND embedding IS NOT NULL;
 
 -- name: messages_awaiting_vectors
-SELECT body::text FROM journal
-WHERE key IN (SELECT key FROM passages WHERE awaits_vector) AND partition = ANY(%(partitions)s::integer[])
-LIMIT %(limit)s;
+SELECT DISTINCT ON (key) body::text FROM passages JOIN journal USING (key)
+WHERE awaits_vector AND partition = ANY(%(partitions)s::integer[])
+ORDER BY key LIMIT %(limit)s;
 
 -- name: fill_passage_vectors
 UPDATE passages SET embedding = given.embedding::vector, awaits_vector = false

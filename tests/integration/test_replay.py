@@ -159,6 +159,7 @@ def test_changing_the_embedder_is_noticed_and_takes_a_replay_with_no_downtime(li
     assert _finds_the_kiln(lived)
     sizes = "SELECT vector_dims(embedding) FROM passages UNION SELECT vector_dims(embedding) FROM objects"
     assert set(lived.sql(sizes)) - {(None,)} == {(64,)}
+    assert not any("quinces" in text for text in model.embedded), "erased words went to the embedder"
     model.embedded.clear()
     lived.cli("replay")
     assert set(model.embedded) <= {"hello"}

@@ -84,7 +84,7 @@ def test_both_clients_have_the_same_methods():
     [
         (fields.MessageFields, ChatEvent, "type user_id session_id content role message_id forget"),
         (fields.RecallFields, RecallRequest, "user_id query"),
-        (fields.NewMemoryFields, commands.NewMemory, "text"),
+        (fields.NewMemoryFields, commands.NewMemory, "text status"),
         (fields.CorrectionFields, commands.MemoryEdit, ""),
         (fields.RangeFields, commands.SessionRange, ""),
         (fields.SettingsFields, commands.SettingsEdit, ""),

@@ -159,9 +159,23 @@ class _Builder:
         self.replay.on_progress(total, total)
         if reuse:
             await control.run_on_schemas("copy_object_vectors", live=live.schema)
-        if self.with_vectors and generation.embedder != self.replay.embedder:
-            await vectorising.backfill_objects(self.rebuilt, self.replay.embedders)
+        if self.with_vectors and not (reuse and generation.complete):
+            await self._embed({partition for _, partition in targets})
         return total - before
+
+    async def _embed(self, partitions: set[int]) -> None:
+        """Only after reading: until it is compacted, the journal holds words that a later marker erases."""
+        (awaiting,) = await self.rebuilt.run("count_awaiting_vectors")
+        done = 0
+
+        def count(passages: int) -> None:
+            nonlocal done
+            done += passages
+            self.replay.on_progress(done, awaiting.count)
+
+        await vectorising.backfill_messages(self.rebuilt, self.replay.embedders, partitions, count)
+        await vectorising.backfill_objects(self.rebuilt, self.replay.embedders)
+        self.replay.on_progress(1, 1)
 
     async def _apply_journal(self, batch: Batch, reuse: bool) -> None:
         records = batch.logged(read_journal_record)
@@ -170,8 +184,6 @@ class _Builder:
         passages = vectorising.cut(
             messages, {(row[0], row[1], row[2]): from_wire(row.vector) for row in rows}
         )
-        if self.with_vectors:
-            await vectorising.embed(passages, self.replay.embedders.named(self.replay.embedder))
         async with writing(self.rebuilt, "journal", batch.partition) as write:
             await apply_journal(write, records, passages)
 

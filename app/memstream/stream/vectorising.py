@@ -64,7 +64,12 @@ def require_embedder(used: str, current: str) -> None:
         raise Unavailable("a replay has just changed the embedder")
 
 
-async def backfill_messages(database: Database, embedders: Embedders, partitions: Collection[int]) -> None:
+async def backfill_messages(
+    database: Database,
+    embedders: Embedders,
+    partitions: Collection[int],
+    on_passages: Callable[[int], None] = lambda count: None,
+) -> None:
     while rows := await database.run(
         "messages_awaiting_vectors", partitions=list(partitions), limit=_BACKFILL_BATCH
     ):
@@ -74,6 +79,7 @@ async def backfill_messages(database: Database, embedders: Embedders, partitions
         async with writing(database, "journal") as write:
             require_embedder(name, write.embedder)
             await journal.fill_vectors(write, passages)
+        on_passages(sum(map(len, passages.values())))
 
 
 async def backfill_objects(

@@ -51,7 +51,9 @@ class NewMemoryFields(_MemoryFields, total=False):
     confidence: float | None
     source: str | None
     source_message_ids: list[str] | None
+    source_person: str | None
     valid_from: When | None
+    valid_to: When | None
 
 
 class CorrectionFields(_MemoryFields, total=False):
