@@ -30,6 +30,11 @@ _LONGEST_QUESTION = 160
 _REPLY = re.compile(r"\W*(?:yes|yeah|yep|yup|sure|correct|exactly|i (?:do|am|did|have)\W*$)\b", re.IGNORECASE)
 
 _POINTS_BACK = re.compile(r"\b(?:it|its|mine|that|them|they|one|too|favou?rite|do$)\b", re.IGNORECASE)
+_SUPPOSES = re.compile(
+    r"\b(?:[cw]ould|might|may|should|if|were|wish|say|imagin\w+|suppos\w+|pretend\w*|dreamt?|dreamed|someday"
+    r"|story|game|character)\b",
+    re.IGNORECASE,
+)
 _CONTINUES = re.compile(r"(?:and|but|also|at|in|with|s?he|his|her|they|their)\b", re.IGNORECASE)
 
 SYSTEM = (
@@ -177,6 +182,9 @@ class BriefProfile:
         answer = await self._model.ask(SYSTEM, turns, _shape(lines), 100 + _ANSWER_TOKENS_A_LINE * len(lines))
         for piece, asked, (_, line) in zip(pieces, questions, answer, strict=True):
             outcome = outcomes[piece.index]
+            # A small model also calls plain statements hypothetical. One that is has a word that says so.
+            if line.type == "hypothetical" and not _SUPPOSES.search(piece.text):
+                line = Line(type="small talk", facts=[])
             if line.type in ("task", "hypothetical"):
                 outcome.rejected.append(f"{piece.text} (it is {line.type})")
                 if line.type == "task":
