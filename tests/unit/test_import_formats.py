@@ -154,6 +154,12 @@ def test_a_conversation_that_has_grown_keeps_its_ids(save):
     assert len({(event.session_id, event.message_id) for event in after}) == 6
 
 
+def test_the_order_of_a_blocks_keys_changes_no_id(save):
+    record = {"messages": [{"role": "user", "content": [{"type": "text", "text": "yes \ud83d"}]}]}
+    as_saved = messages(read(save(record)))
+    assert messages(read(save(json.dumps(record, sort_keys=True)))) == as_saved != []
+
+
 def test_mem0_gives_saved_memories_that_last_through_their_expiry_date():
     first, second = list(open_history(FIXTURES / "mem0.json", user="ben"))
     created = datetime(2026, 3, 2, 9, 30, tzinfo=UTC)

@@ -1,5 +1,6 @@
 """What the readers of all formats share."""
 
+import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -70,8 +71,8 @@ def field(value: Any, *path: str) -> Any:
 
 
 def digest_of(*values: Any) -> str:
-    """For values straight from a file, which may hold lone surrogates."""
-    return ids.digest(*map(ascii, values))
+    """For values straight from a file, which may hold lone surrogates, and keys in any order."""
+    return ids.digest(json.dumps(values, sort_keys=True))
 
 
 def message(where: str, **fields: Any) -> Iterator[Item]:
