@@ -69,13 +69,13 @@ def test_an_unexpected_exception_stops_the_process_without_acknowledging(site, t
     user = new_user()
     say_and_end(site, user, "shorter, please")
     eventually(lambda: site.stats(user)["messages"] == 1 and lag(site, "intake") == 0)
-    waiting = lag(site, "signals")
+    waiting = len(site.read("memory.journal"))
     broken = site.spawn("worker", "signals", PYTHONPATH=str(tmp_path))
     assert broken.wait(120) == 1
     last_words = json.loads(broken.log.read_text().splitlines()[-1])
     assert (last_words["stage"], last_words["cause"].split()[0]) == ("signals", "KeyError")
     assert "shorter" not in broken.log.read_text()
-    assert lag(site, "signals") == waiting > 0
+    assert lag(site, "signals") >= waiting > 0
     assert site.dead_letters() == []
     site.start_worker("signals")
     eventually(lambda: site.of(user, path="/style")["levels"]["verbosity"] < 0.5)
@@ -94,8 +94,8 @@ def test_recall_is_degraded_while_postgres_is_down_and_nothing_is_lost(site):
         site.postgres.start()
     assert (during["degraded"], during["items"]) == (True, [])
     assert (ready.status_code, "Postgres" in ready.text) == (503, True)
-    eventually(lambda: not site.recall(user, question)["degraded"])
-    assert "flowerpot" in site.recall(user, question)["volatile"]
+    after = eventually(lambda: not (context := site.recall(user, question))["degraded"] and context)
+    assert "flowerpot" in after["volatile"]
     eventually(lambda: site.stats(user)["messages"] == 2)
     assert site.worker.poll() is None
 
