@@ -304,3 +304,36 @@ def test_a_small_model_and_the_rules_give_one_memory(server):
         ("user", "pet", "a ferret named Pickle"),
         ("assistant", "promised", "remind the user about the vet"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "sentence", "value"),
+    [
+        ("Do you live in Cork or in Leeds?", "Yes, the second one", "I live in Leeds.", "Leeds"),
+        ("Do you live in Cork or in Leeds?", "Yes, the second one", "I live in Cork.", None),
+        ("Are you allergic to figs?", "Yes", "I am allergic to figs.", "figs"),
+        ("Are you allergic to figs?", "No", "I am allergic to figs.", None),
+        ("Are you allergic to figs?", "No, plums", "I am allergic to plums.", "plums"),
+    ],
+)
+def test_a_small_model_takes_from_a_question_only_what_the_reply_agrees_to(
+    server, question, reply, sentence, value
+):
+    retelling(server, sentence)
+    readings = read(reply, earlier=[assistant(question)], settings={"llm": SMALL})
+    assert [claim.value for claim in claims(readings)] == ([value] if value else [])
+    assert question in server.requests[0].last
+
+
+@pytest.mark.parametrize("habit", ["I swim every Monday", "I swim every other Monday and Friday"])
+def test_a_habit_is_not_an_event_on_one_day(server, habit):
+    retelling(server, habit)
+    [claim] = claims(read(habit, settings={"llm": SMALL}))
+    assert (claim.occurred_at, claim.text) == (None, f"The user swims {habit[7:]}.")
+
+
+def test_what_a_small_model_translates_is_kept_in_the_authors_words(server):
+    retelling(server, "I breed pigeons.")
+    assert facts(read("Ich zuechte Tauben", settings={"llm": SMALL})) == [
+        ("user", "note", "Ich zuechte Tauben")
+    ]

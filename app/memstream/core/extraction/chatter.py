@@ -72,6 +72,12 @@ _ENGLISH = re.compile(
     r"|an?|too|very|good|more|one|will|can|from|by|but)\b",
     re.IGNORECASE,
 )
+_FOREIGN_SELF = re.compile(
+    r"\b(?:ich|meine?[nmr]?|je|j'\w+|mon|ma|mes|estoy|tengo|vivo|trabajo|mis?|meu|minha|tenho|moro|mi[ao]"
+    r"|abito|lavoro|ik|mijn|jag|jeg|mam|jestem|saya)\b(?= \w)|^(?:yo|soy|eu|sou|io|sono) \w+ ",
+    re.IGNORECASE,
+)
+_ALSO_FOREIGN = re.compile(r"\b(?:an?|in|on|was|will)\b", re.IGNORECASE)
 _OWNED = re.compile(r"\b(?:my|our) ", re.IGNORECASE)
 _CLAUSE = re.compile(r"[,;:]| (?:but|because|since|and)(?= )", re.IGNORECASE)
 
@@ -89,9 +95,16 @@ def is_passing(sentence: str) -> bool:
     return bool(_PASSING.match(sentence)) and not _OWNED.search(_IDIOM.sub("", sentence))
 
 
+def is_foreign(sentence: str) -> bool:
+    """Whether it is in another language, going by its letters or its words for "I" and "my"."""
+    if _FOREIGN_SELF.search(sentence):
+        return not _ENGLISH.search(_ALSO_FOREIGN.sub("", sentence))
+    return not _ENGLISH.search(sentence) and any(c.isalpha() and not c.isascii() for c in sentence)
+
+
 def is_personal(sentence: str) -> bool:
     """Whether a statement may say something about its author's life."""
-    if not _ENGLISH.search(sentence) and any(c.isalpha() and not c.isascii() for c in sentence):
+    if is_foreign(sentence):
         return not is_passing(sentence) and not _REQUEST.match(sentence) and not is_small_talk(sentence)
     return any(
         not (_REQUEST.match(clause) or is_small_talk(clause) or is_passing(clause[found.start() :]))

@@ -11,18 +11,10 @@ from dateutil.relativedelta import relativedelta
 Unit = Literal["day", "weekend", "week", "month", "year"]
 
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_MONTHS: tuple[str, ...] = (
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-)
-_MONTHS += ("october", "november", "december")
+_MONTHS = (
+    "january", "february", "march", "april", "may", "june",
+    "july", "august", "september", "october", "november", "december",
+)  # fmt: skip
 _NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 _COUNTS = {word: count for count, word in enumerate(_NUMBERS, 1)}
 _COUNTS |= {"a": 1, "an": 1, "a couple of": 2, "a few": 3}
@@ -60,6 +52,7 @@ DATE_PHRASE = re.compile(
     )\b(?!')""",
     re.VERBOSE | re.IGNORECASE,
 )
+_RECURS = re.compile(r"\b(?:every|each) (?:(?:other|second|single|week|\w+day|and|or),? )*$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -101,6 +94,8 @@ def take_date(text: str, at: datetime, zone: str, future: bool) -> tuple[str, Sp
     found = DATE_PHRASE.search(text)
     # "For three years" looks back unless the sentence looks ahead.
     if not found or (found["ahead"] and not future):
+        return text, None
+    if found["weekday"] and _RECURS.search(text[: found.start()][-60:]):
         return text, None
     today = local_date(at, zone)
     try:

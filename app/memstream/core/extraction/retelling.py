@@ -7,12 +7,13 @@ from dataclasses import replace
 from memstream.core.claims import Claim
 from memstream.core.errors import Refused
 from memstream.core.extraction import lexicon
-from memstream.core.extraction.chatter import is_passing, is_personal
+from memstream.core.extraction.chatter import is_foreign, is_passing, is_personal
 from memstream.core.extraction.clauses import ClauseReader, clauses, without_lead_in
 from memstream.core.extraction.dates import take_date
 from memstream.core.extraction.grammar import PAST_VERB, they, third_person
 from memstream.core.extraction.grounding import closest_clause, content, is_negative, specifics
 from memstream.core.extraction.prose import assertions
+from memstream.core.extraction.replies import is_yes
 from memstream.core.extraction.statements import Person, Statement, Voice
 
 # Words that a retelling may add to complete a sentence.
@@ -26,6 +27,7 @@ _HOUSEHOLD = re.compile(rf"\b(?:my|our) (?:\w+ )?(?:{lexicon.RELATION}|{lexicon.
 _WORK = re.compile(
     r"\b(?:my (?:\w+ ){0,2}job (?:at|as)|(?:where )?i work(?:$| (?:at|for|as)))\b", re.IGNORECASE
 )
+_DECIDED = re.compile(r"^(?:i|we) (?:have )?decided ", re.IGNORECASE)
 _POINTS_AT_THE_CHAT = re.compile(
     r"^(?:\S+ ){1,4}(?:it|that|her|him|them)$|^\S+ \S+ (?:it|them) |\b(?:that|here|again)$|\bthat(?:'s| is)",
     re.I,
@@ -43,16 +45,12 @@ _LOOSE = tuple(
     for pattern, key in (
         (r"i (?:think|believe) (?:that )?(.+)", "opinion"),
         (r"i (?:want|hope|would like|would love) to (.+)", "goal"),
+        (r"(?:i|we) (?:have )?decided (.+)", "decision"),
         (r"i (?:will|am going to) (.+)", "plan"),
         (r"i am (\w+ing\b.*)", "situation"),
         (r"i am (?!not )(.+)", "trait"),
         (r"i (?:have|own) (?!\w+ed\b|been|to |no |not |never )(.+)", "owns"),
     )
-)
-_PROMISE = re.compile(
-    r"(?:^|, )I (?:will (?P<promised>(?:remind|send|book|schedule|order|email|call|check in"
-    r"|follow up)\b.{3,120})|(?:have )?(?:just )?(?P<did>(?:booked|scheduled|ordered|cancell?ed|sent"
-    r"|emailed|reserved) .{3,120}))$"
 )
 
 
@@ -66,6 +64,9 @@ def retold(sentence: str, message: str, asked: str, voice: Voice) -> list[Claim]
     is_said = (words - _FRAME or words) & content(f"{stated} {asked}")
     if not is_said or added & specifics(sentence) or added - _FRAME:
         raise Refused("no new message supports it")
+    agrees = is_negative(sentence) if is_negative(stated) else is_yes(stated)
+    if asked and not words & content(stated) and (" or " in asked or not agrees):
+        raise Refused("the reply does not agree to it")
     clause = closest_clause(sentence, stated)
     # "I am in Utah, the heat is no joke": a later remark's "no" is not about the statement before it.
     opening = clause.partition(", ")[0]
@@ -102,8 +103,9 @@ def left_out(message: str, claims: Sequence[Claim], in_small_talk: bool) -> list
 
 
 def in_passing(message: str) -> list[str]:
-    """What a request says on the way about the author's household or work."""
-    return [said for said in plain_statements(message) if _HOUSEHOLD.search(said) or _WORK.search(said)]
+    """What a request says on the way about the author's household, work or decisions."""
+    topics = (_HOUSEHOLD, _WORK, _DECIDED)
+    return [said for said in plain_statements(message) if any(topic.search(said) for topic in topics)]
 
 
 def _check_meaning(sentence: str, clause: str) -> None:
@@ -131,16 +133,16 @@ def _loosely(sentence: str, voice: Voice) -> Statement:
         raise Refused("it is about the listener")
     if _POINTS_AT_THE_CHAT.search(sentence):
         raise Refused("it does not stand alone")
-    if sentence.isascii() and not is_personal(sentence):
+    if not is_personal(sentence):
         raise Refused("it is not about the author")
     happened = sentence[:2].lower() == "i " and bool(PAST_VERB.match(sentence[2:].removeprefix("just ")))
     undated, when = take_date(sentence, voice.at, voice.time_zone, future=not happened)
     if when and not happened and when.ends_at <= voice.at and sentence[:2].lower() == "i ":
         undated, when = sentence, None  # a past date does not end what is so now
     text = third_person(undated, me.name)
-    if text == undated and sentence.isascii():
+    if text == undated and not is_foreign(sentence):
         raise Refused("it is not about the author")
-    if happened and not re.match(r"(?i)i used to ", sentence):
+    if happened and not re.match(r"(?i)i (?:used to|decided) ", sentence):
         return Statement(me, "event", they(undated[2:]), text=text, when=when)
     for pattern, key in _LOOSE:
         if (found := pattern.match(undated)) and (not when or key in ("plan", "situation")):
@@ -148,15 +150,3 @@ def _loosely(sentence: str, voice: Voice) -> Statement:
     if when:
         return Statement(me, "event", text.removeprefix(f"{me.name} "), text=text, when=when)
     return Statement(me, "note", text.removeprefix(f"{me.name} "), text=text)
-
-
-def undertakings(message: str, voice: Voice) -> list[Claim]:
-    """What an assistant says that it did, or will do, outside the chat."""
-    claims = []
-    for sentence in assertions(message):
-        if (found := _PROMISE.search(sentence)) and found.lastgroup:
-            key = found.lastgroup
-            what, when = take_date(found[key], voice.at, voice.time_zone, future=key == "promised")
-            what = re.sub(r"\byou\b", "the user", re.sub(r"\byour\b", "the user's", what))
-            claims.append(Statement(Person("assistant"), key, what, when=when).claim())
-    return claims

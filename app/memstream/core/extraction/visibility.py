@@ -39,58 +39,12 @@ _WORDINGS: tuple[tuple[Visibility, str], ...] = (
 )
 _CUES = [(visibility, re.compile(wording, re.IGNORECASE)) for visibility, wording in _WORDINGS]
 _EMPTY_WORDS = frozenset(
-    [
-        "a",
-        "an",
-        "the",
-        "my",
-        "our",
-        "this",
-        "that",
-        "it",
-        "these",
-        "all",
-        "about",
-        "of",
-        "to",
-        "i",
-        "me",
-        "am",
-        "is",
-        "was",
-        "with",
-        "please",
-        "what",
-        "just",
-        "said",
-        "told",
-        "you",
-        "anyone",
-        "anybody",
-        "everyone",
-        "others",
-        "else",
-        "one",
-        "part",
-        "bit",
-        "thing",
-        "news",
-        "stuff",
-        "info",
-        "information",
-        "group",
-        "yet",
-        "for",
-        "now",
-        "user",
-        "they",
-        "their",
-        "and",
-        "but",
-        "ok",
-        "okay",
-        "though",
-    ]
+    re.findall(
+        r"\S+",
+        """a an the my our this that it these all about of to i me am is was with please what just said told
+        you anyone anybody everyone others else one part bit thing news stuff info information group yet for
+        now user they their and but ok okay though""",
+    )
 )
 _stem: Callable[[list[str]], list[str]] = Stemmer.Stemmer("english").stemWords
 

@@ -69,6 +69,9 @@ class FullProfile:
     def call_tokens(self) -> int:
         return self._room // 2
 
+    def clarified(self, piece: Piece) -> Piece:
+        return piece
+
     def without_model(self, piece: Piece) -> list[Claim]:
         """Whatever the model thinks of it, what a user asks to have remembered is remembered."""
         claims = read_text(piece.text, piece.voice) if piece.turn.role == "user" else []

@@ -32,7 +32,7 @@ class ModelExtractor:
 
     async def extract(self, passage: Passage) -> list[Reading]:
         known = Known(passage.user_id, passage.known)
-        messages = list(_messages(passage))
+        messages = [self._profile.clarified(message) for message in _messages(passage)]
         outcomes = [Outcome([Proposal(c) for c in self._profile.without_model(m)]) for m in messages]
         for pieces in self._calls(messages):
             await self._read(pieces, passage, known, outcomes, MAX_HALVINGS)

@@ -47,6 +47,10 @@ class Profile(Protocol):
         """How much new text one call may carry."""
         ...
 
+    def clarified(self, piece: Piece) -> Piece:
+        """A whole message, with the references spelled out that the model could not follow."""
+        ...
+
     def without_model(self, piece: Piece) -> list[Claim]:
         """What the rules contribute for a whole message."""
         ...
