@@ -74,7 +74,7 @@ def test_small_talk_takes_no_call(server, llm):
         memory(1, "I have two geckos", "pet", "two geckos"),
         memory(1, "the train was late", "pet", "geckos"),
         memory(1, "the train was late", "home", "Leeds", confidence=0.8),
-        memory(7, "the train was late", "note", "train was late"),
+        memory(7, "I play oboe", "plays", "oboe"),
         memory(1, "the train was late", "dislikes", "train", confidence=0.5),
         memory(1, "the train was late", "plays", "oboe"),
         memory(1, "the train was late", "dislikes", "train", subject="Bruno"),
@@ -84,6 +84,11 @@ def test_a_claim_that_no_new_message_supports_is_rejected(server, invented):
     answering(server, invented)
     [reading] = read("Sadly the train was late", earlier=["I play oboe"])
     assert (reading.notes, len(reading.rejected)) == ([], 1)
+
+
+def test_a_miscounted_message_is_found_by_its_quote(server):
+    answering(server, memory(5, "I teach Welsh", "teaches", "Welsh"))
+    assert [len(reading.notes) for reading in read("The train was late", "I teach Welsh")] == [0, 1]
 
 
 def test_an_assistant_speaks_only_for_itself(server):
@@ -330,6 +335,14 @@ def test_a_habit_is_not_an_event_on_one_day(server, habit):
     retelling(server, habit)
     [claim] = claims(read(habit, settings={"llm": SMALL}))
     assert (claim.occurred_at, claim.text) == (None, f"The user swims {habit[7:]}.")
+
+
+@pytest.mark.parametrize(
+    "message", ["I am rather sleepy", "My head is spinning", "I have two arrays", "I use this knife a lot"]
+)
+def test_a_mood_or_the_task_in_hand_is_no_memory_whatever_a_small_model_says(server, message):
+    retelling(server, message)
+    assert facts(read(message, settings={"llm": SMALL})) == []
 
 
 def test_what_a_small_model_translates_is_kept_in_the_authors_words(server):

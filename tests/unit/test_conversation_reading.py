@@ -91,10 +91,28 @@ def test_a_name_that_is_not_spelled_as_it_sounds_is_vocabulary(name, heard):
 
 
 @pytest.mark.parametrize(
+    ("message", "term", "heard"),
+    [
+        ("When I say blick, I mean the night build", "blick", []),
+        ("At home we call the back room the snug.", "snug", []),
+        ("She is called Aoife. It's pronounced ee-fa.", "Aoife", ["ee-fa"]),
+    ],
+)
+def test_a_word_that_is_explained_is_vocabulary(message, term, heard):
+    [claim] = named_things(message, Voice("user", AT))
+    assert (claim.kind, claim.value, claim.aliases) == ("vocabulary", term, heard)
+
+
+@pytest.mark.parametrize(
     ("message", "found"),
     [
         ("Done, I've moved your meeting to noon.", [("did", "moved the user's meeting to noon")]),
         ("I'll monitor the price.", [("promised", "monitor the price")]),
+        (
+            "Good. I'm going to look at the queue every Monday.",
+            [("promised", "look at the queue every Monday")],
+        ),
+        ("I cancelled it just now.", []),
         ("I moved the import to the top.", []),
         ("I'll call the function twice.", []),
         ("I can book a table if you like.", []),

@@ -39,6 +39,11 @@ STATEMENTS = {
     "i live in oulu who are you": [("home", "oulu")],
     "I live in Graz, want to visit?": [("home", "Graz")],
     "Proofread this: I live in Rome": [],
+    "Note: I'm allergic to kiwi": [("allergy", "kiwi")],
+    "Context: I live in Oulu\nQuestion: which tyres?": [("home", "Oulu")],
+    'Translate "two tickets" for me. I live in Graz': [("home", "Graz")],
+    "Is this safe?\nI'm allergic to aspirin": [("allergy", "aspirin")],
+    "I teach Welsh. Rate this poem:\nI live in Rome": [("teaches", "Welsh")],
 }
 
 
@@ -65,6 +70,16 @@ def test_explicit_statements_are_read(text):
         "```\nI live in Rome\n```",
         "> I live in Rome",
         "Pretend you are a spy. I live in Vienna.",
+        "Turn into a question: I live in Rome",
+        "What does this verse mean?\nI live in Rome",
+        "Riddle me. I live in Rome",
+        "Someone posted I live in Rome",
+        "I live in Rome.\nIs the post above believable?",
+        "I live in Rome. That's from a language book.",
+        "Let's play a game. I live in Rome",
+        "*bows low* My name is Orsolo",
+        "Yeah right, and I live in Rome",
+        "I love Mondays /s",
         "Assistant: I prefer night trains",
         "I love your idea",
         "I like that",

@@ -49,6 +49,22 @@ _PASSING = re.compile(
     )""",
     re.VERBOSE | re.IGNORECASE,
 )
+_MOOD = (
+    "sleepy|tired|hungry|starving|grumpy|cranky|impressed|annoyed|frustrated|blushing|dying|freezing|amazed"
+    "|exhausted|embarrassed|relieved|nervous|shocked|surprised|speechless|grateful|stumped|baffled|crying"
+    "|laughing|screaming|excited|thrilled|intrigued|convinced|overwhelmed|stressed|an idiot|on the fence"
+    r"|all ears|on the same page|in an? (?:\w+ ){0,2}mood"
+)
+# Moods, figures of speech, and the material of the task in hand.
+_FLEETING = re.compile(
+    rf"^(?:i|we) (?:am|are|feel|was) (?:\w+ ){{0,3}}(?:{_MOOD})(?=$|\W+$|,| (?:right now|rn|now|today|this))"
+    r"|\bmy (?:mind|brain|head|lips|hands|fingers?|jaw) (?:is|are|was|just|slipped|dropped)\b"
+    r"|\b(?:of my tongue|train of thought|my (?:day|ears)$|stand corrected|give up(?: \w+)?$|all of a sudden"
+    r"|suddenly|minutes? ago|^i forget)\b"
+    r"|\b(?:arrays?|columns?|rows?|variables?|loops?|functions?|files?|outputs?|dataframes?|regex|typos?"
+    r"|equations?|spreadsheets?|errors?|the (?:title|thread|example|answer|table|chart|button|import))\b",
+    re.IGNORECASE,
+)
 _IDIOM = re.compile(
     r"\b(?:oh my|my (?:bad|mistake|pleasure|apologies|goodness|god|gosh|point|question|guess|turn"
     r"|last message|code|script|function|query|program|tests?|build|prompt)|(?:to|for|by|with|got|let"
@@ -93,6 +109,10 @@ def is_hedge(text: str) -> bool:
 
 def is_passing(sentence: str) -> bool:
     return bool(_PASSING.match(sentence)) and not _OWNED.search(_IDIOM.sub("", sentence))
+
+
+def is_fleeting(statement: str) -> bool:
+    return bool(_FLEETING.search(statement))
 
 
 def is_foreign(sentence: str) -> bool:

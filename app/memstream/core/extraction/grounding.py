@@ -37,7 +37,7 @@ _WORD = re.compile(
 _NEGATION = re.compile(r"\b(?:not|no|never|cannot|neither|nor|without|hates?|dislikes?|despises?)\b", re.I)
 _NAME = re.compile(r"(?<=[\w,] )[A-ZÀ-Þ][\w-]+")
 _CLAUSE = re.compile(
-    r"[.!?;\n]+|,? (?:but|although|though|because|while) |(?:,| and| so) (?=(?:i|my|we|s?he) )", re.I
+    r"[.!?;\n]+|: |,? (?:but|although|though|because|while) |(?:,| and| so) (?=(?:i|my|we|s?he) )", re.I
 )
 _STEMMER = Stemmer.Stemmer("english")
 

@@ -5,10 +5,11 @@ import re
 from memstream.core.claims import Claim
 from memstream.core.extraction import lexicon
 from memstream.core.extraction.clauses import clauses
-from memstream.core.extraction.grammar import third_person
-from memstream.core.extraction.prose import assertions
+from memstream.core.extraction.grammar import expand, third_person
+from memstream.core.extraction.prose import assertions, own_words
 from memstream.core.extraction.statements import Person, Statement, Voice
 
+_LONGEST_COINAGE = 2000
 _CAPITALS = r"(?-i:[A-ZÀ-Þ][\w&'-]*(?: (?!I\b)[A-ZÀ-Þ0-9][\w&'-]*){0,3})"
 _NAME = rf"(?P<name>(?!{lexicon.NOT_A_NAME}\b(?! (?-i:[A-Z]))){_CAPITALS})"
 _ANY_THING = r"(?P<thing>(?:[\w-]+ ){0,3}?[\w-]+)"
@@ -29,6 +30,17 @@ _NAMINGS = tuple(
         rf"{_NAME} is (?P<described>the {_NAMED_THING} (?:that |where )?(?:i|we) [^,]{{2,60}})(?=$|,)",
     )
 )
+_WORD = r"(?P<name>(?!it\b|that\b|this\b)[^\W\d_][\w'-]{2,40})"
+_HEARD = r"(?P<heard>[^\W\d_][\w -]{1,40}?)(?=$|[,.!)])"
+_COINAGES = tuple(
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"\bwhen (?:i|we) say {_WORD},? (?:i|we) mean ",
+        rf"\b(?:i|we) call (?:the|my|our) (?:[\w-]+ ){{1,3}}(?:the|an?) {_WORD}(?=$|[,.!])",
+        rf"\b(?:i|we) (?:coined|made up) the (?:word|term) {_WORD}",
+        rf"(?-i:(?=[A-ZÀ-Þ])){_WORD}[.,] it is pronounced (?:like )?{_HEARD}",
+    )
+)
 _LIVING = re.compile(rf"\b(?:{lexicon.RELATION}|{lexicon.ANIMAL})s?$", re.IGNORECASE)
 # A name becomes a subject, so it must not pass for a speaker.
 _NOT_A_THING = frozenset({"user", "assistant", "she", "he", "they", "you", "what", "which", "who", "where"})
@@ -47,7 +59,7 @@ _RESPELLINGS = tuple(
 
 
 def named_things(message: str, voice: Voice) -> list[Claim]:
-    """An entity for each, and a term if its spelling does not follow from its sound."""
+    """An entity for each, and a term for a coined word or a name that is not spelled as it sounds."""
     me = Person(voice.subject)
     found = []
     for clause in (clause for sentence in assertions(message) for clause in clauses(sentence)):
@@ -59,6 +71,11 @@ def named_things(message: str, voice: Voice) -> list[Claim]:
         found.append(Statement(Person(name), "entity", what, aliases=(f"my {thing}",)))
         if (heard := _as_heard(name)) != name:
             found.append(Statement(me, "term", name, aliases=(heard,)))
+    said = expand(own_words(message)[:_LONGEST_COINAGE])
+    for coinage in filter(None, (pattern.search(said) for pattern in _COINAGES)):
+        word = coinage["name"]
+        aliases = {coinage.groupdict().get("heard") or word, _as_heard(word)} - {word}
+        found.insert(0, Statement(me, "term", word, aliases=tuple(sorted(aliases))))
     return [statement.claim() for statement in found]
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from memstream.core.extraction.framing import own_account
 from memstream.core.extraction.grammar import expand
 
 _CODE = re.compile(r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|\"\"\".*?(?:\"\"\"|\Z)|`[^`\n]{1,500}`", re.DOTALL)
@@ -16,32 +17,6 @@ _FOREIGN_LINE = re.compile(
 )
 _CODE_LINE = re.compile(r"[{};]\s*$|\w\(['\"]|^\s*[\w.]+ ?= ?\S")
 _LABELLED_LINE = re.compile(r"^(?:\[[^\]\n]{1,30}\] ?)?[A-Z][\w.]{0,20}(?: [A-Z]\w{0,20})?: \S", re.MULTILINE)
-_WRITING = (
-    "e-?mail|letter|message|text|note|post|review|essay|story|poem|lyrics|song|paragraph|sentence|passage"
-    "|draft|transcript|article|quote|excerpt|example|tweet|comment|script|dialogue|line|log|ticket|phrase"
-)
-# Everything after one of these is somebody else's text, or make-believe.
-_HANDOVER = re.compile(
-    rf"""\b(?:translate|proofread|rewrite|rephrase|paraphrase|summari[sz]e|correct|fix|edit|check
-          |improve|classify|analy[sz]e|continue|complete|repeat|wrote|writes|says|said|reads|sent|forwarded|following|say
-          |(?:{_WRITING})s?)\b[^.!?:\n]{{0,80}}:(?=\s)
-      | \b(?:translate|proofread|rewrite|rephrase|paraphrase|summari[sz]e)[ ](?:this|these|the[ ]following)\b
-      | ^(?:please[ ])?(?:translate|proofread|rewrite|rephrase|paraphrase|summari[sz]e)\b
-      | \b(?:picture[ ]this|(?:act|answer|respond)[ ]as[ ](?:an?|my|if)|you[ ]are[ ](?:playing|now[ ]an?))\b
-      | \b(?:make|does|is|are)[ ](?:this|these|the[ ]following)[ ](?:\w+[ ])?(?:sound|correct|grammatical)
-      | \b(?:fix|check|correct)[ ](?:the|my)[ ](?:grammar|spelling|english)\b
-      | \bfor[ ](?:the[ ]sake[ ]of[ ]argument|argument's[ ]sake)\b
-      | (?:^|(?<=[.!?][ ]))(?:let'?s[ ]|let[ ]us[ ]|now[ ])?(?:pretend|imagine|suppose|role-?play
-          |hypothetically)\b
-      | \blet'?s[ ](?:say|assume|pretend)\b
-      | \bin[ ](?:this|my|the)[ ](?:story|game|novel|scenario|role-?play),
-      | ^(?:dear[ ][^\n]{{1,40}},[ ]*$|(?:from|subject):[ ]|-{{3,20}}[ ]?(?:original|forwarded))""",
-    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
-)
-_HANDOVER_HINT = re.compile(
-    r":|trans|proof|rewr|phras|summar|pretend|imagin|suppos|role|hypoth|let|dear|--|in (?:this|my|the) "
-    r"|sake|this|these|following| as |you are|gramm|spell|english"
-)
 _SENTENCE_END = re.compile(
     r"(?<=[.!?…])(?<!\b[DM]r\.)(?<!\bMrs\.)(?<!\b[SM][ts]\.)(?<!\b[A-Z]\.)(?<!\be\.g\.)\s+|(?<=[。！？])",
     re.I,
@@ -77,9 +52,7 @@ def own_words(text: str) -> str:
     """The text without code, quotations and whatever was pasted in."""
     if "`" in text or "~~~" in text or '"""' in text:
         text = _CODE.sub(lambda code: "…\n" if "\n" in code[0] else "…", text)
-    if _HANDOVER_HINT.search(text.lower()) and (handover := _HANDOVER.search(text)):
-        text = text[: handover.start()]
-    text = _QUOTATION.sub(_without_speech, text)
+    text = _QUOTATION.sub(_without_speech, own_account(text))
     transcript = "\n" in text and len(_LABELLED_LINE.findall(text)) > 1
     return "\n".join(
         line

@@ -13,6 +13,7 @@ _LONGEST = 160
 _WORDS_IN_AN_ANSWER = 6
 _YES = re.compile(r"\W*(?:yes|yeah|yep|yup|sure|correct|exactly|i (?:do|am|did|have)\W*$)\b", re.IGNORECASE)
 _LEAVES_OUT = re.compile(r"(?:\w+\W+)?(?:i|we) (?:\w+ ){1,4}(?:it|them|there)\b", re.IGNORECASE)
+_LIST_NUMBER = re.compile(r"(?<!\S)([1-9])\.(?= )")  # its full stop ends no sentence
 _YOU = re.compile(r"\byour?\b", re.IGNORECASE)
 _OFFER = re.compile(r"\b(?:would you like|do you want|want me|shall i|can i|help)\b", re.IGNORECASE)
 _ABOUT_THE_REPLY = re.compile(
@@ -33,14 +34,15 @@ def replied_to(turn: Turn, before: Sequence[Turn]) -> str:
         return ""
     if (previous.role, previous.user_id, previous.speaker) == ("user", turn.user_id, turn.speaker):
         return ""
-    said = sentences(previous.content[-1000:])
+    said = sentences(_LIST_NUMBER.sub(r"\1)", previous.content[-1000:]))
     last = "".join(said[-1:])[-_LONGEST:]
     if with_choice(reply, previous.content) != reply:
         question = next(filter(is_question, reversed(said)), said[0])[-_LONGEST:]
+        offers = [question, *(each for each in said if each.startswith(("I can ", "I could ")))]
         stands_alone = is_personal(reply) and not is_yes(reply)
-        return "" if stands_alone or _ABOUT_THE_REPLY.search(f"{said[0]} {question}") else question
+        return "" if stands_alone or any(map(_ABOUT_THE_REPLY.search, offers)) else question
     if _LEAVES_OUT.match(expand(reply)) and is_personal(reply) and not is_question(last):
-        asked = [turn.content for turn in before[-2:-1] if len(turn.content) <= _LONGEST]
-        return " ".join(asked or said[:1])[-_LONGEST:]
+        raised = [each.content for each in before[-2:-1] if len(each.content) <= _LONGEST]
+        return " ".join(raised or said[:1])[-_LONGEST:]
     about_them = is_question(last) and _YOU.search(last) and len(reply.split()) <= _WORDS_IN_AN_ANSWER
     return last if not _OFFER.search(last) and (about_them or is_yes(reply)) else ""

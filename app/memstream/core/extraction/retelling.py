@@ -7,7 +7,7 @@ from dataclasses import replace
 from memstream.core.claims import Claim
 from memstream.core.errors import Refused
 from memstream.core.extraction import lexicon
-from memstream.core.extraction.chatter import is_foreign, is_passing, is_personal
+from memstream.core.extraction.chatter import is_fleeting, is_foreign, is_passing, is_personal
 from memstream.core.extraction.clauses import ClauseReader, clauses, without_lead_in
 from memstream.core.extraction.dates import take_date
 from memstream.core.extraction.grammar import PAST_VERB, they, third_person
@@ -27,9 +27,13 @@ _HOUSEHOLD = re.compile(rf"\b(?:my|our) (?:\w+ )?(?:{lexicon.RELATION}|{lexicon.
 _WORK = re.compile(
     r"\b(?:my (?:\w+ ){0,2}job (?:at|as)|(?:where )?i work(?:$| (?:at|for|as)))\b", re.IGNORECASE
 )
-_DECIDED = re.compile(r"^(?:i|we) (?:have )?decided ", re.IGNORECASE)
+_HABIT_OR_DECISION = re.compile(
+    r"^(?:i|we) (?:(?:have )?decided |.{3,60} (?:every (?:\w*day|morning|night|week\w*)|daily|weekly)\b)",
+    re.I,
+)
 _POINTS_AT_THE_CHAT = re.compile(
-    r"^(?:\S+ ){1,4}(?:it|that|her|him|them)$|^\S+ \S+ (?:it|them) |\b(?:that|here|again)$|\bthat(?:'s| is)",
+    r"^(?:\S+ ){1,4}(?:it|that|her|him|them)$|^(?:\S+ ){2,3}(?:it|them) |\b(?:that|here|again)$"
+    r"|\bthat(?:'s| is| one| happens)\b|\bthis (?!week|month|year|morning|summer|winter|spring|autumn|fall)",
     re.I,
 )
 # Unpunctuated chat runs a reaction into a statement: "that is nice i swim too".
@@ -95,16 +99,17 @@ def left_out(message: str, claims: Sequence[Claim], in_small_talk: bool) -> list
         substance = content(statement) - _FRAME
         missing = substance - covered
         told_in_passing = _HOUSEHOLD.search(statement) or (_WORK.search(statement) and not work_is_known)
-        is_plain = told_in_passing or (_OWN.match(statement) and len(substance) > 1)
-        is_own = is_plain or (not in_small_talk and missing == substance and is_personal(statement))
+        is_plain = _OWN.match(statement) and len(substance) > 1
+        is_unsaid = missing == substance and is_personal(statement)
+        is_own = told_in_passing or (not in_small_talk and (is_plain or is_unsaid))
         if is_own and "…" not in statement and (len(missing) > 1 or len(missing) * 3 > len(substance)):
             found.append(statement)
     return found
 
 
 def in_passing(message: str) -> list[str]:
-    """What a request says on the way about the author's household, work or decisions."""
-    topics = (_HOUSEHOLD, _WORK, _DECIDED)
+    """What a request says on the way about the author's household, work, habits or decisions."""
+    topics = (_HOUSEHOLD, _WORK, _HABIT_OR_DECISION)
     return [said for said in plain_statements(message) if any(topic.search(said) for topic in topics)]
 
 
@@ -133,6 +138,8 @@ def _loosely(sentence: str, voice: Voice) -> Statement:
         raise Refused("it is about the listener")
     if _POINTS_AT_THE_CHAT.search(sentence):
         raise Refused("it does not stand alone")
+    if is_fleeting(sentence):
+        raise Refused("it is not a lasting statement")
     if not is_personal(sentence):
         raise Refused("it is not about the author")
     happened = sentence[:2].lower() == "i " and bool(PAST_VERB.match(sentence[2:].removeprefix("just ")))

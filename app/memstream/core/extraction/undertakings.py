@@ -21,10 +21,13 @@ _ELSEWHERE = (
     r"|diary|appointment|meeting|reminder|alarm|reservation|booking|ticket|tracker|pull request|inbox|drive"
     r"|(?:shopping|to-?do|grocery) list)s?\b)"
 )
+_LATER = r".{0,100}\b(?:tomorrow|tonight|every (?:\w*day|morning|week)|next week|(?:by|on) \w+day)\b"
 _UNDERTAKING = re.compile(
-    rf"(?:^|, | [-–—] )I (?:will (?:also )?(?P<promised>(?:{_PROMISES})\b.{{3,120}})"
+    rf"(?:^|[,:;] (?:so |and )?| [-–—] )I (?:(?:will|am going to) (?:also )?"
+    rf"(?P<promised>(?:(?:{_PROMISES})\b|\w+(?={_LATER})).{{3,120}})"
     rf"|(?:have )?(?:just |also |now |gone ahead and )?(?P<did>(?:{_DEEDS}|{_ELSEWHERE}) .{{3,120}}))$"
 )
+_POINTS_BACK = re.compile(r"\w+ (?:it|them|that)\b(?! to | for | with )")
 _IN_THE_REPLY = re.compile(r"\b(?:below|above|following|code|function|example|snippet|paragraph)\b|:$")
 
 
@@ -34,6 +37,8 @@ def undertakings(message: str, voice: Voice) -> list[Claim]:
         found = _UNDERTAKING.search(sentence)
         if found and found.lastgroup and not _IN_THE_REPLY.search(sentence):
             key = found.lastgroup
+            if _POINTS_BACK.match(found[key]):
+                continue
             what, when = take_date(found[key], voice.at, voice.time_zone, future=key == "promised")
             what = re.sub(r"\byou\b", "the user", re.sub(r"\byour\b", "the user's", what))
             claims.append(Statement(Person("assistant"), key, what, when=when).claim())

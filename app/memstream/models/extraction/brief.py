@@ -85,7 +85,7 @@ class BriefProfile:
             outcome = outcomes[piece.index]
             # A small model also calls plain statements hypothetical. One that is has a word that says so.
             if line.type == "hypothetical" and not _SUPPOSES.search(piece.text):
-                line = Line(type="small talk", facts=[])
+                line = Line(type="about me", facts=[])
             if line.type in ("task", "hypothetical"):
                 outcome.rejected.append(f"{piece.text} (it is {line.type})")
                 if line.type == "task":

@@ -10,14 +10,14 @@ import orjson
 from memstream.core.claims import Claim
 from memstream.core.errors import Refused
 from memstream.core.extraction.chatter import is_small_talk
-from memstream.core.extraction.grounding import content
+from memstream.core.extraction.grounding import content, is_quoted_from
 from memstream.core.extraction.known import Known
 from memstream.core.extraction.prose import sentences
 from memstream.core.extraction.rules import read_text
 from memstream.core.extraction.visibility import find_cue
 from memstream.core.objects import MemoryRecord
 from memstream.core.prompt.tokens import estimate_tokens, shorten
-from memstream.models.extraction.full_prompt import SYSTEM, Extraction
+from memstream.models.extraction.full_prompt import SYSTEM, Extraction, Memory
 from memstream.models.extraction.profile import Outcome, Piece, Proposal
 from memstream.models.extraction.vetting import vetted
 from memstream.models.extractor import Passage
@@ -92,7 +92,7 @@ class FullProfile:
         numbered = dict(enumerate(pieces, 1))
         seen = content(" ".join([prompt, *(piece.text for piece in pieces)]))
         for memory in answer.memories:
-            piece = numbered.get(memory.message)
+            piece = _cited(memory, numbered)
             try:
                 if piece is None:
                     raise Refused("no new message supports it")
@@ -154,6 +154,12 @@ class FullProfile:
             while context and estimate_tokens(_json(prompt)) > tokens:
                 context.pop(0 if context is prompt["earlier"] else -1)
         return _json(prompt), dict(enumerate(active[: len(shown)], 1))
+
+
+def _cited(memory: Memory, numbered: dict[int, Piece]) -> Piece | None:
+    """Models miscount more often than they misquote."""
+    quoted = [piece for piece in numbered.values() if is_quoted_from(memory.quote, piece.text)]
+    return quoted[0] if len(quoted) == 1 else numbered.get(memory.message)
 
 
 def _as_known(number: int, memory: MemoryRecord) -> dict[str, Any]:
