@@ -330,11 +330,15 @@ def test_a_small_model_takes_from_a_question_only_what_the_reply_agrees_to(
     assert question in server.requests[0].last
 
 
-@pytest.mark.parametrize("habit", ["I swim every Monday", "I swim every other Monday and Friday"])
+@pytest.mark.parametrize(
+    "habit",
+    ["I swim every Monday", "I swim every other Monday and Friday", "I have been diving for six years"],
+)
 def test_a_habit_is_not_an_event_on_one_day(server, habit):
     retelling(server, habit)
     [claim] = claims(read(habit, settings={"llm": SMALL}))
-    assert (claim.occurred_at, claim.text) == (None, f"The user swims {habit[7:]}.")
+    assert claim.occurred_at is None
+    assert claim.text.endswith(f"{habit[7:]}.")
 
 
 @pytest.mark.parametrize(

@@ -53,14 +53,14 @@ _MOOD = (
     "sleepy|tired|hungry|starving|grumpy|cranky|impressed|annoyed|frustrated|blushing|dying|freezing|amazed"
     "|exhausted|embarrassed|relieved|nervous|shocked|surprised|speechless|grateful|stumped|baffled|crying"
     "|laughing|screaming|excited|thrilled|intrigued|convinced|overwhelmed|stressed|an idiot|on the fence"
-    r"|all ears|on the same page|in an? (?:\w+ ){0,2}mood"
+    r"|confused|lost|stuck|all ears|on the same page|in an? (?:\w+ ){0,2}mood"
 )
 # Moods, figures of speech, and the material of the task in hand.
 _FLEETING = re.compile(
     rf"^(?:i|we) (?:am|are|feel|was) (?:\w+ ){{0,3}}(?:{_MOOD})(?=$|\W+$|,| (?:right now|rn|now|today|this))"
     r"|\bmy (?:mind|brain|head|lips|hands|fingers?|jaw) (?:is|are|was|just|slipped|dropped)\b"
     r"|\b(?:of my tongue|train of thought|my (?:day|ears)$|stand corrected|give up(?: \w+)?$|all of a sudden"
-    r"|suddenly|minutes? ago|^i forget)\b"
+    r"|suddenly|minutes? ago|^i forget|^(?:that |it )?makes me)\b"
     r"|\b(?:arrays?|columns?|rows?|variables?|loops?|functions?|files?|outputs?|dataframes?|regex|typos?"
     r"|equations?|spreadsheets?|errors?|the (?:title|thread|example|answer|table|chart|button|import))\b",
     re.IGNORECASE,

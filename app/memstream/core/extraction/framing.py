@@ -17,6 +17,7 @@ _OPERATIONS = (
 )
 _START = r"(?:^|(?<=[.!?] ))(?:(?:ok|okay|so|now|please|pls|can you|could you),? ){0,3}"
 _NOT_I = r"(?:(?!\b(?:i|my|we|our)\b)[^.!?:\n])"
+_PREPOSITION = "(?:for|on|by|in|at|to|about|from|as|with|since|after|before|and|but|so|just|heres|is)"
 _THESE = "this|these|following"
 
 _Mark = tuple[list[str], re.Pattern[str]]
@@ -44,6 +45,9 @@ _HANDOVERS = _marks(
         ":",
         rf"\A{_NOT_I}{{0,60}}\b(?:this|these)\b(?! (?:week|month|year|days|time|morning)){_NOT_I}{{0,30}}:\s",
     ),
+    (":", rf"\A(?!{_PREPOSITION} )[a-z]+ (?:the|each) {_NOT_I}{{1,40}}:\s"),
+    ("?", rf"\A(?:{_WRITING} (?:on|from|in) {_NOT_I}{{0,60}}\?|(?:\w+ or \w+ ){_WRITING}\?)"),
+    ("", r"\A(?:q|question |problem |exercise )\d+[a-z]?[.):] "),
     (":|–|—| - ", rf"{_START}(?:{_OPERATIONS})\b{_NOT_I}{{0,60}}(?::\s| [–—-] )"),
     (":|dear |---", r"^(?:dear [^\n]{1,40}, *$|(?:from|subject|author): |-{3,20} ?(?:original|forwarded))"),
     (_EDIT_STEMS, rf"\b(?:{_EDITS}) (?:this|these|it|the following)\b|^(?:please )?(?:{_EDITS})\b(?! [\"“])"),
@@ -90,8 +94,8 @@ _PRETENCES = _marks(
         r"\bin (?:this|my|the) (?:story|game|novel|scenario|role-?play|campaign),",
     ),
     (
-        "scen|role|world where|alternate|parallel",
-        rf"{_START}in (?:this (?:scene|scenario|role-?play)|an? (?:world where|alternate|parallel))\b",
+        "scen|role|this story|this game|world where|alternate|parallel",
+        rf"{_START}in (?:this (?:scene|scenario|role-?play|story|game)|an? (?:world where|alternate|parallel))\b",
     ),
     (
         "experiment|knock|character|treat me|made-up|premise",
@@ -109,8 +113,8 @@ _DISCLAIMERS = _marks(
     ("above|not my", rf"\b(?:{_WRITING} above|not my (?:own )?(?:{_WRITING}|words))\b"),
     ("from a", rf"\bthat(?:'?s| is| was) from an? {_NOT_I}{{0,20}}(?:{_WRITING}|reader|book|novel)"),
     (
-        "lyrics|review|log|word problem|riddle|placeholder",
-        r"\b(?:this|these|that) (?:\w+ )?(?:lyrics|review|log|word problem|riddle|placeholder)\b"
+        "lyrics|review|log|word problem|riddle|joke|pun|placeholder",
+        r"\b(?:this|these|that) (?:\w+ )?(?:lyrics|review|log|word problem|riddle|joke|pun|placeholder)\b"
         r"[^:\n\"“`]{0,60}\Z",
     ),
 )

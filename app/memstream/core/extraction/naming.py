@@ -23,7 +23,7 @@ _NAMINGS = tuple(
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         rf"(?:my|our) {_ANY_THING}(?: is (?:called|named)|'s name is) {_NAME}",
-        rf"(?:i|we) (?:call|named) (?:my|our) {_ANY_THING} {_NAME}(?=$|,)",
+        rf"(?:i|we) (?:call|named) (?:my|our|the) {_ANY_THING} {_NAME}(?=$|,| \()",
         rf"(?:i|we) (?:have|run|own|founded|started|built) an? {_NAMED_THING} (?:called|named) {_NAME}",
         rf"(?:my|our) {_NAMED_THING},? {_NAME}(?=$|,| is | has )",
         rf"{_NAME} is (?:the name of )?(?:my|our) {_NAMED_THING}(?=$|,)",

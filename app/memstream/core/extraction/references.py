@@ -11,7 +11,7 @@ _LONGEST_REPLY, _LONGEST_OFFER, _WORDS_IN_AN_OPTION = 400, 6000, 10
 _PLACES = {"first": 0, "second": 1, "third": 2, "fourth": 3, "fifth": 4, "last": -1}
 _PLACES |= {"former": 0, "latter": -1}
 _ORDINAL = re.compile(
-    rf"\bthe (?P<place>{'|'.join(_PLACES)})(?: (?:one|option|choice)\b(?! of | to )"
+    rf"(?:\bthe |^)(?P<place>{'|'.join(_PLACES)})(?: (?:one|option|choice)\b(?! of | to )"
     r"|(?=\s*(?:[,.!]|please|$)))|\b(?:option|number) (?P<number>[1-9])\b(?! [a-z]{4})",
     re.IGNORECASE,
 )

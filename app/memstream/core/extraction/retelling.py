@@ -18,7 +18,7 @@ from memstream.core.extraction.statements import Person, Statement, Voice
 
 # Words that a retelling may add to complete a sentence.
 _FRAME = content(
-    "attend like live work favourite play old year want go job use dislike eat drink think pet hobby"
+    "attend like live work favourite play old year want go job use dislike eat drink think pet hobby only one"
 )
 _SOMEONE_ELSE = re.compile(rf"\b(?:s?he|they|you|(?:my|our|your) (?:\w+ )?{lexicon.RELATION}s?)\b", re.I)
 _I = re.compile(r"\b(?:i|we|me|us|mine)\b", re.IGNORECASE)
@@ -32,7 +32,7 @@ _HABIT_OR_DECISION = re.compile(
     re.I,
 )
 _POINTS_AT_THE_CHAT = re.compile(
-    r"^(?:\S+ ){1,4}(?:it|that|her|him|them)$|^(?:\S+ ){2,3}(?:it|them) |\b(?:that|here|again)$"
+    r"^(?:\S+ ){1,4}(?:it|that|her|him|them)$|^(?:\S+ ){2,4}(?:it|them|there) (?!is |are |was )|\b(?:that|here|again)$"
     r"|\bthat(?:'s| is| one| happens)\b|\bthis (?!week|month|year|morning|summer|winter|spring|autumn|fall)",
     re.I,
 )
@@ -42,6 +42,8 @@ _ASIDE = re.compile(
     r"|,? (?:but )?(?:that(?:'s| is)|if you)\b(?<=.{20}).*$",
     re.IGNORECASE,
 )
+_HEDGED = re.compile(r"^i (?:think|believe|guess) (?:that )?(?=i )", re.IGNORECASE)
+_SO_FAR = re.compile(r"(?:i|we) have (?:been|had|\w+ed)\b", re.IGNORECASE)
 _FORMER = re.compile(r"\b(?:used to|no longer|any ?more)\b", re.IGNORECASE)
 _WISH = re.compile(r"\b(?:want(?:ed)? to|would (?:like|love)|hope to|dream)\b", re.IGNORECASE)
 _LOOSE = tuple(
@@ -60,7 +62,7 @@ _LOOSE = tuple(
 
 def retold(sentence: str, message: str, asked: str, voice: Voice) -> list[Claim]:
     """`asked` is what the message replies to. Raises Refused, with the reason, if it is unsupported."""
-    if is_passing(sentence):
+    if is_passing(sentence) or is_passing(_HEDGED.sub("", sentence)):
         raise Refused("it is not a lasting statement")
     stated = ". ".join(assertions(message))
     words = content(sentence)
@@ -136,14 +138,16 @@ def _loosely(sentence: str, voice: Voice) -> Statement:
     me = Person(voice.subject)
     if re.search(r"(?i)\byour?\b", sentence):
         raise Refused("it is about the listener")
-    if _POINTS_AT_THE_CHAT.search(sentence):
+    if _POINTS_AT_THE_CHAT.search(sentence) or re.fullmatch(r"(?i)(?:my|our) \S+", sentence):
         raise Refused("it does not stand alone")
     if is_fleeting(sentence):
         raise Refused("it is not a lasting statement")
     if not is_personal(sentence):
         raise Refused("it is not about the author")
     happened = sentence[:2].lower() == "i " and bool(PAST_VERB.match(sentence[2:].removeprefix("just ")))
-    undated, when = take_date(sentence, voice.at, voice.time_zone, future=not happened)
+    undated, when = take_date(
+        sentence, voice.at, voice.time_zone, future=not (happened or _SO_FAR.match(sentence))
+    )
     if when and not happened and when.ends_at <= voice.at and sentence[:2].lower() == "i ":
         undated, when = sentence, None  # a past date does not end what is so now
     text = third_person(undated, me.name)

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from memstream.core.claims import Claim
 from memstream.core.errors import Refused
-from memstream.core.extraction.chatter import is_personal, is_small_talk
+from memstream.core.extraction.chatter import is_foreign, is_personal, is_small_talk
 from memstream.core.extraction.grounding import content
 from memstream.core.extraction.known import Known
 from memstream.core.extraction.naming import named_things
@@ -91,7 +91,8 @@ class BriefProfile:
                 if line.type == "task":
                     _keep(in_passing(piece.text), piece, "", outcome)
                 continue
-            _keep([s for fact in line.facts for s in plain_statements(fact)], piece, asked, outcome)
+            facts = [fact for fact in line.facts if not (line.type == "small talk" and is_foreign(fact))]
+            _keep([s for fact in facts for s in plain_statements(fact)], piece, asked, outcome)
             # A small model drops clauses, and takes a fact in a chatty line for small talk.
             claims = [proposal.claim for proposal in outcome.proposals]
             _keep(left_out(piece.text, claims, line.type == "small talk"), piece, "", outcome)
