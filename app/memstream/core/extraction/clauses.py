@@ -18,7 +18,8 @@ _VERB = (
     r"|works|(?:love|like|hate|enjoy|prefer|speak|play|own)s?|teach(?:es)?|drives? an?|moved|allergic to) "
 )
 _NEW_SUBJECT = re.compile(
-    r"(?:[,;:]| [-–—]|,? (?:and(?! i (?:are|both) )|but|so|because|since|(?<!old )(?<!much )(?<!many )(?<!well )as|although|though|plus)) "
+    r"(?:[,;:]| [-–—]|,? (?:and(?! i (?:are|both) )|but|so|because|since|although|though|plus"
+    r"|(?<!old )(?<!much )(?<!many )(?<!well )as)) "
     r"(?:(?:and|but|so|now) ){0,3}(?=(?:i|we|my|our|she|he|call me) )",
     re.IGNORECASE,
 )

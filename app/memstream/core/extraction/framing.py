@@ -95,7 +95,8 @@ _PRETENCES = _marks(
     ),
     (
         "scen|role|this story|this game|world where|alternate|parallel",
-        rf"{_START}in (?:this (?:scene|scenario|role-?play|story|game)|an? (?:world where|alternate|parallel))\b",
+        rf"{_START}in (?:this (?:scene|scenario|role-?play|story|game)"
+        r"|an? (?:world where|alternate|parallel))\b",
     ),
     (
         "experiment|knock|character|treat me|made-up|premise",

@@ -32,8 +32,9 @@ _HABIT_OR_DECISION = re.compile(
     re.I,
 )
 _POINTS_AT_THE_CHAT = re.compile(
-    r"^(?:\S+ ){1,4}(?:it|that|her|him|them)$|^(?:\S+ ){2,4}(?:it|them|there) (?!is |are |was )|\b(?:that|here|again)$"
-    r"|\bthat(?:'s| is| one| happens)\b|\bthis (?!week|month|year|morning|summer|winter|spring|autumn|fall)",
+    r"^(?:\S+ ){1,4}(?:it|that|her|him|them)$|^(?:\S+ ){2,4}(?:it|them|there) (?!is |are |was )"
+    r"|\b(?:that|here|again)$|\bthat(?:'s| is| one| happens)\b"
+    r"|\bthis (?!week|month|year|morning|summer|winter|spring|autumn|fall)",
     re.I,
 )
 # Unpunctuated chat runs a reaction into a statement: "that is nice i swim too".
