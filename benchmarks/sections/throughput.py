@@ -73,8 +73,8 @@ def replay(bench: Bench) -> Iterator[Figure]:
 
 
 def ceiling(bench: Bench) -> Iterator[Figure]:
-    """Ingest with an embedder that costs nothing."""
-    events = bench.copies.crowd(bench.name("ceiling"), bench.scaled(10_500), bench.user_messages // 2)
+    """Ingest with an embedder that costs nothing. It is long, so that Kafka's warming up weighs little."""
+    events = bench.copies.crowd(bench.name("ceiling"), bench.scaled(31_500), bench.user_messages // 2)
     seconds, profile = _profiled(bench.installation("free"), events)
     yield Figure("rate", "Ingest with a free embedder", len(events) / seconds, RATE, at_least=1500)
     yield from profile

@@ -11,7 +11,10 @@ from memstream.core.extraction.known import Fact
 from memstream.core.extraction.prose import is_question, own_words, sentences
 from memstream.core.messages import Visibility
 
-_HINT = re.compile(r"between|secret|privat|confiden|tell|share|yourself|record|public|quiet|mention|know")
+_HINT = re.compile(
+    r"between|secret|privat|confiden|tell\s+(?:any|the\s+others|others)|share\b|to\s+yourself|record\b|public"
+    r"|quiet|can\s+know"
+)
 _TOPIC = r"(?P<topic>(?:[\w'-]+ ){0,6}?)"
 _ABOUT = r"(?: (?:about |that )?(?P<topic>[\w' -]{1,60}))?"
 _WORDINGS: tuple[tuple[Visibility, str], ...] = (

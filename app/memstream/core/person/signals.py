@@ -115,12 +115,12 @@ def _might_be_feedback(plain: str) -> bool:
         return False
     start = 0
     for word in words:
-        if word in ("you", "your", "explain", "that", "this") or _CUE.match(plain, start):
+        if _CUE.match(plain, start):
             return True
         if word not in TALK:
             break
         start += len(word) + 1
-    return "you" in words or "your" in words
+    return "explain" in words or bool(_YOUR_REPLY.search(plain))
 
 
 def _signals(clause: Clause, elsewhere: bool, pleaded: bool) -> Iterator[StyleSignal]:
