@@ -270,6 +270,19 @@ def test_the_keyboard_alone_reaches_a_memory_and_comes_back(page, ana):
     expect(second).to_be_focused()
 
 
+def test_a_memory_opens_with_the_focus_while_a_slower_refresh_is_under_way(page, own):
+    user, held = new_user(), []
+    own.say(user, "I live in Leeds")
+    page.route("**/history*", lambda route: held.append(route))
+    visit(page, "Memories", user)
+    with page.expect_request("**/history*"):
+        rows(page).click()
+    with page.expect_request("**/history*"):
+        own.say(user, "I love bouldering")
+    held[0].continue_()
+    expect(page.get_by_role("complementary")).to_be_focused()
+
+
 def test_every_view_fits_a_phone(browser, own, ana):
     with watched_page(browser, own.http.base_url, viewport={"width": 360, "height": 700}) as page:
         visit(page, "Memories", ana)

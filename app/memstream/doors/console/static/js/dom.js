@@ -39,12 +39,14 @@ export function debounced(action, milliseconds) {
   };
 }
 
-/** Wraps reads so that an answer which a later read has overtaken is dropped. */
+/** Wraps reads so that an answer never replaces a later read's. When a call ends, one of them is on show. */
 export function latestOnly() {
-  let latest = 0;
+  let [asked, shown] = [0, 0];
   return async (reading, show) => {
-    const turn = ++latest;
+    const turn = ++asked;
     const answer = await reading;
-    if (turn === latest) show(answer);
+    if (turn < shown) return;
+    shown = turn;
+    show(answer);
   };
 }
