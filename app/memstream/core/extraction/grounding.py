@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from functools import lru_cache
 
 import Stemmer
 
@@ -51,7 +50,6 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(expand(unicodedata.normalize("NFKC", text)).casefold())
 
 
-@lru_cache(maxsize=1024)
 def content(text: str) -> frozenset[str]:
     """The stems that carry a text's meaning."""
     return frozenset(_stem(word) for word in _words(text) if word not in _LIGHT)
