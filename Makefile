@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-models test-chaos generate constraints
+.PHONY: demo test lint test-models test-chaos generate constraints train
 
 demo: .venv/.installed
 	@$(BIN)/memstream demo
@@ -26,6 +26,17 @@ test-chaos: .venv/.installed-dev
 # The schemas folder and the reference pages.
 generate: .venv/.installed-dev
 	$(BIN)/python -m scripts.generate
+
+# The reader's weights, from the public data in $(DATA)/open and the examples in training/.
+train: .train/.installed
+	@test -n "$(DATA)" || { echo "usage: make train DATA=FOLDER (see training/README.md)"; exit 2; }
+	.train/bin/python -m training.train $(DATA)
+
+# From conda-forge, whose PyTorch comes without gigabytes of GPU libraries.
+.train/.installed: pyproject.toml constraints.txt
+	micromamba create --yes --quiet --prefix $(CURDIR)/.train --channel conda-forge python=3.11 pip 'pytorch-cpu>=2.6'
+	.train/bin/python -m pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
 
 constraints: .venv/.installed-dev
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

@@ -7,7 +7,9 @@ x-settings: &settings
   # Beside the connection string, in which a password would need escaping.
   PGPASSWORD: ${POSTGRES_PASSWORD:?set it, for example to the output of openssl rand -hex 24}
   MEMSTREAM_EMBEDDER: ${MEMSTREAM_EMBEDDER:-}
-  MEMSTREAM_LLM: ${MEMSTREAM_LLM:-rules}
+  MEMSTREAM_LLM: ${MEMSTREAM_LLM:-local}
+  MEMSTREAM_LANGUAGES: ${MEMSTREAM_LANGUAGES:-en}
+  MEMSTREAM_STANDING_REQUESTS: ${MEMSTREAM_STANDING_REQUESTS:-true}
   OLLAMA_HOST: http://ollama:11434
   # Passed on only when they are set.
   ANTHROPIC_API_KEY:

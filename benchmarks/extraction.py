@@ -23,6 +23,7 @@ from memstream.core.messages import Turn
 from memstream.models.extraction import build_extractor
 from memstream.models.extractor import Extractor, Passage, Reading
 from memstream.models.providers import build_language_model
+from memstream.models.reading import reader_for
 from memstream.settings import load_settings
 from memstream.telemetry import MODEL_CALLS
 
@@ -83,7 +84,7 @@ async def score(extractor: Extractor, lines: list[Line], together: int, show: bo
 async def run(options: argparse.Namespace) -> None:
     files = {path: load(path)[options.skip : options.skip + options.lines] for path in options.files}
     model = build_language_model(load_settings())
-    extractor = build_extractor(model, None)
+    extractor = build_extractor(reader_for(load_settings()), model, None)
     started = time.monotonic()
     try:
         if model:

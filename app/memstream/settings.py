@@ -2,17 +2,20 @@
 
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 from zoneinfo import available_timezones
 
 import platformdirs
 from croniter import croniter
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from memstream.core.errors import Misconfigured
 
 DEFAULT_EMBEDDER = "onnx:Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL_EMBEDDER = "onnx:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# Values of MEMSTREAM_LLM that mean the reader alone.
+BUILT_IN = ("local", "rules")
 
 
 class Settings(BaseSettings):
@@ -68,10 +71,16 @@ class Settings(BaseSettings):
     metrics_port: int | None = Field(default=None, ge=0, le=65535)
     """Where `worker` serves Prometheus metrics, on `MEMSTREAM_HTTP_HOST`."""
 
+    languages: Literal["en", "any"] = "en"
+    """`any` chooses the multilingual reader and, for a new installation, the multilingual embedder."""
+    reader_folder: Path | None = None
+    """A folder with the reader's encoder, for a machine that cannot reach Hugging Face."""
+    standing_requests: bool = True
+    """Whether a user's own standing requests, such as "always use metric", are kept and shown."""
     embedder: str = DEFAULT_EMBEDDER
     """`onnx:OWNER/NAME`, `ollama:MODEL` or `openai:MODEL`. Changing it takes a replay."""
-    llm: str = "rules"
-    """`rules`, `ollama:MODEL`, `ollama:hf/OWNER/NAME`, `anthropic:MODEL` or `openai:MODEL`."""
+    llm: str = "local"
+    """`local` (or `rules`), `ollama:MODEL`, `ollama:hf/OWNER/NAME`, `anthropic:MODEL` or `openai:MODEL`."""
     llm_timeout_seconds: float = Field(default=120, gt=0)
     """For one call to the model."""
     llm_concurrency: int = Field(default=4, ge=1)
@@ -120,6 +129,22 @@ class Settings(BaseSettings):
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
     """Of memstream's own log lines."""
 
+    @model_validator(mode="after")
+    def _embedder_for_languages(self) -> Self:
+        if self._embedder_is_implied:
+            self.__dict__["embedder"] = (
+                MULTILINGUAL_EMBEDDER  # an assignment would count as the user's choice
+            )
+        return self
+
+    @property
+    def _embedder_is_implied(self) -> bool:
+        return self.languages == "any" and "embedder" not in self.model_fields_set
+
+    def embedder_wanted(self, stored: str) -> str:
+        """An installation that has vectors keeps its embedder when only the languages change."""
+        return stored if self._embedder_is_implied else self.embedder
+
     @field_validator("embedder")
     @classmethod
     def _known_embedder(cls, name: str) -> str:
@@ -130,8 +155,8 @@ class Settings(BaseSettings):
     @field_validator("llm")
     @classmethod
     def _known_llm(cls, name: str) -> str:
-        if not re.fullmatch(r"rules|(ollama|anthropic|openai):\S+", name):
-            raise ValueError("expected rules, ollama:MODEL, anthropic:MODEL or openai:MODEL")
+        if not re.fullmatch(r"local|rules|(ollama|anthropic|openai):\S+", name):
+            raise ValueError("expected local, ollama:MODEL, anthropic:MODEL or openai:MODEL")
         return name
 
     @field_validator("daily_at", "weekly_at")

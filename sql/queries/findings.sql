@@ -83,3 +83,8 @@ ON CONFLICT (type) DO UPDATE SET announced_until = excluded.announced_until;
 -- name: newest_finding
 SELECT coalesce(max(arrived_at), 0) AS arrived_at, now() FROM findings
 WHERE user_key = %(user_key)s AND finder IN ('episode', 'run');
+
+-- name: languages_sampled
+-- Keys are hashes, so the first ones are a fair sample.
+SELECT count(*) AS sampled, count(*) FILTER (WHERE body -> 'foreign' = 'true') AS other
+FROM (SELECT body FROM findings WHERE key > 'extract/' AND key < 'extract0' ORDER BY key LIMIT %(limit)s) AS sample;

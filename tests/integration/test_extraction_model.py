@@ -14,7 +14,7 @@ from memstream.models.language import Said
 from memstream.models.providers import build_language_model
 from memstream.models.providers.metered import prompt_tokens
 from memstream.settings import DEFAULT_EMBEDDER, Settings
-from tests.support.passages import AT, assistant, claims, facts, passage, stored, turn
+from tests.support.passages import AT, READER, assistant, claims, facts, passage, stored, turn
 from tests.support.scripted_model import PROVIDERS, Reply, ScriptedModel, in_turn, memory, sensible
 
 SMALL = "ollama:scripted:1.7b"
@@ -33,7 +33,7 @@ def read(*new, settings=None, embedder=None, **fields):
         model = build_language_model(Settings(**settings or {}))
         vectors = build_embedder(embedder, Settings()) if embedder else None
         try:
-            return await build_extractor(model, vectors).extract(passage(*new, **fields))
+            return await build_extractor(READER, model, vectors).extract(passage(*new, **fields))
         finally:
             await model.close()
             if vectors:

@@ -85,7 +85,7 @@ def test_up_keeps_its_data_restarts_a_worker_and_starts_again_after_a_kill(run, 
     assert "memstream up" in run("recall", "anything", "--user", "ana", check=False).stderr
     run("up", "--detach")
     before = status()
-    assert (before["ready"], before["llm"], before["dead_letters"]) == (True, "rules", 0)
+    assert (before["ready"], before["llm"], before["dead_letters"]) == (True, "local", 0)
     assert sorted(stage for worker in before["workers"] for stage in worker["stages"]) == sorted(
         before["lag"]
     )

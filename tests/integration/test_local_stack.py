@@ -193,7 +193,7 @@ def test_one_home_runs_one_stack(home):
     assert first.pid == second.pid
     foreground = subprocess.run(UP, env={**os.environ, "MEMSTREAM_HOME": str(home)}, capture_output=True)
     assert b"already running" in foreground.stderr
-    with pytest.raises(Misconfigured, match="already running with MEMSTREAM_LLM=rules"):
+    with pytest.raises(Misconfigured, match="already running with MEMSTREAM_LLM=local"):
         start_detached(children_only(home, llm="openai:other"), UP)
     assert read_state(home) == first
 

@@ -1,4 +1,4 @@
-"""From a chat event to a memory, with the rules extractor."""
+"""From a chat event to a memory, with the reader."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Reflection by rules, with the real embedder."""
+"""Reflection by the reader, with the real embedder."""
 
 import asyncio
 from datetime import timedelta
@@ -11,6 +11,7 @@ from memstream.models.embedders import build_embedder
 from memstream.models.reflection import History, build_reflector
 from memstream.settings import Settings
 from tests.support import month
+from tests.support.passages import READER
 from tests.support.reflecting import START, Diary, memory, turns
 from tests.support.scripted_model import ScriptedModel
 
@@ -105,7 +106,7 @@ def test_topics_are_followed_by_name_while_the_embedder_is_down(run, monkeypatch
         monkeypatch.setenv("OLLAMA_HOST", server.url)
     down = build_embedder("ollama:scripted", Settings())
     diary = Diary()
-    diary.reflector = build_reflector(None, down)
+    diary.reflector = build_reflector(READER, None, down)
     run(diary.end("a", turns("I love pottery. I love chess.")))
     run(diary.end("b", turns("I love chess.", day=1)))
     run(down.close())
@@ -199,7 +200,7 @@ def test_the_week_finds_patterns_across_the_daily_ones(run):
 def merges(run, embedder, *memories):
     vectors = run(embedder.embed_texts([one.text for one in memories]))
     history = History("ana", "week", START, [], list(zip(memories, vectors, strict=True)))
-    outcome = run(build_reflector(None, embedder).weekly(history))
+    outcome = run(build_reflector(READER, None, embedder).weekly(history))
     assert bool(outcome.derived_from) == bool(outcome.notes)
     return [(note.duplicate.value, note.into.value) for note in outcome.notes if isinstance(note, Merge)]
 

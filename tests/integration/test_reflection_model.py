@@ -11,6 +11,7 @@ from memstream.core.objects import Learning, Style
 from memstream.models.providers import build_language_model, metered
 from memstream.models.reflection import History, build_reflector
 from memstream.settings import Settings
+from tests.support.passages import READER
 from tests.support.reflecting import START, Diary, memory, turns
 from tests.support.scripted_model import Reply, ScriptedModel
 
@@ -84,7 +85,7 @@ def test_a_short_session_costs_no_call(run, model, server):
         Reply("{", stop="length"),
     ],
 )
-def test_rules_stand_in_for_an_unusable_summary(run, model, server, answer):
+def test_the_reader_stands_in_for_an_unusable_summary(run, model, server, answer):
     server.script = answering(Summary=answer)
     assert run(Diary(model).end("s", turns(*KILN))) == run(Diary().end("s", turns(*KILN)))
 
@@ -173,5 +174,5 @@ def test_an_answer_of_the_wrong_shape_fails_the_run(run, model, server, kind):
 def test_the_model_confirms_a_merge_and_cannot_force_one(run, model, server, first, second, same, merged):
     server.script = answering(Sameness={"same": same})
     objects = [(memory("has", value), np.ones(1, np.float32)) for value in (first, second)]
-    outcome = run(build_reflector(model, None).weekly(History("ana", "week", START, [], objects)))
+    outcome = run(build_reflector(READER, model, None).weekly(History("ana", "week", START, [], objects)))
     assert len(outcome.notes) == merged

@@ -1,14 +1,23 @@
 """Short ways to write the input of an extractor, and to read its output."""
 
+import asyncio
 from datetime import UTC, datetime
 
 from memstream.core.claims import Claim
-from memstream.core.extraction import claim_from_text
-from memstream.core.messages import Turn
+from memstream.core.extraction.by_hand import claim_from_text
+from memstream.core.extraction.interpreter import Interpreter
+from memstream.core.extraction.known import Known
+from memstream.core.folding import fold_all, message_finding
+from memstream.core.messages import Message, Turn
 from memstream.core.objects import MemoryRecord
+from memstream.core.secrets import mask_secrets
+from memstream.models.extraction import build_extractor
 from memstream.models.extractor import Passage
+from memstream.models.reading import reader_for
+from memstream.settings import Settings
 
 AT = datetime(2022, 3, 10, 9, 30, tzinfo=UTC)  # a Thursday
+READER = reader_for(Settings(languages="en"))
 
 
 def turn(content, **fields):
@@ -28,9 +37,49 @@ def passage(*new, earlier=(), **fields):
     return Passage("ana", turns(new), turns(earlier), **fields)
 
 
+def read(*new, reader=READER, **fields):
+    return asyncio.run(build_extractor(reader, None, None).extract(passage(*new, **fields)))
+
+
+def stated_in(text):
+    """The reader's claims for one message by itself."""
+    return [
+        draft.claim for draft in Interpreter(READER.read, turn(text), [], Known("ana", []), "UTC").drafts()
+    ]
+
+
+def by_hand(text):
+    return claim_from_text(text, AT, "UTC", READER.read)
+
+
+def remembered(*lines, reader=READER):
+    """The memories of a chat. A line that starts with "A: " is the assistant's."""
+    place = {"user_id": "ana", "session_id": "s", "session_key": "s", "arrived_at": 0, "created_at": AT}
+    messages = [
+        Message(
+            **dict.fromkeys(("key", "message_key", "message_id"), f"m{number}"),
+            role="assistant" if line.startswith("A: ") else "user",
+            content=mask_secrets(line.removeprefix("A: ").removeprefix("U: ")),
+            position=number,
+            **place,
+        )
+        for number, line in enumerate(lines)
+    ]
+
+    def visible(note):
+        return (
+            note.model_copy(update={"visibility": note.visibility or "shared"})
+            if note.type == "claim"
+            else note
+        )
+
+    readings = zip(messages, read(*messages, reader=reader), strict=True)
+    return fold_all(message_finding("extract", m, map(visible, reading.notes)) for m, reading in readings)
+
+
 def stored(claim, **fields):
     """A claim, or a sentence, as a known memory."""
-    claim = claim_from_text(claim, AT) if isinstance(claim, str) else claim
+    claim = by_hand(claim) if isinstance(claim, str) else claim
     record = {"id": claim.memory_id("ana"), "user_id": "ana", "status": "active", "votes": 1}
     record |= {"visibility": "shared", "source_person": "ana", "valid_from": AT, "last_confirmed": AT}
     return MemoryRecord(**claim.model_dump() | record | fields)

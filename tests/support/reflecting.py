@@ -8,8 +8,9 @@ from memstream.core.findings import Finding
 from memstream.core.folding import dump_notes, fold_all, notes_of
 from memstream.core.messages import Turn
 from memstream.core.objects import Episode, Learning, MemoryRecord, Topic
-from memstream.core.person.signals import detect_signals
+from memstream.core.person.remarks import feedback_in
 from memstream.models.reflection import EndedSession, History, build_reflector
+from tests.support.passages import READER
 
 START = datetime(2026, 3, 2, 19, tzinfo=UTC)
 
@@ -60,7 +61,7 @@ class Diary:
     """One user's findings."""
 
     def __init__(self, model=None, embedder=None, user_id="ana"):
-        self.reflector = build_reflector(model, embedder)
+        self.reflector = build_reflector(READER, model, embedder)
         self.embedder = embedder
         self.user_id = user_id
         self.findings = {}
@@ -84,7 +85,7 @@ class Diary:
         key = ids.session_key(participants or [self.user_id], session_id)
         for turn in new_turns:
             if turn.role == "user" and turn.user_id == self.user_id:
-                self.log(f"{key}/{turn.message_id}", detect_signals(turn.content), turn.created_at)
+                self.log(f"{key}/{turn.message_id}", feedback_in(turn.content, READER.read), turn.created_at)
         session = EndedSession(
             user_id=self.user_id,
             session_key=key,

@@ -13,13 +13,11 @@ import threading
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 
-from memstream.core.extraction.rules import read_text
-from memstream.core.extraction.statements import Voice
+from tests.support.passages import stated_in
 
 PROVIDERS = ("ollama", "anthropic", "openai")
 KEY = "dummy"
@@ -75,17 +73,20 @@ class Request:
 
 
 def sensible(request):
-    """Reads each new message by itself, with the rules. Other prompts get the least that fits."""
+    """Reads each new message by itself, with the reader. Other prompts get the least that fits."""
     if request.schema.get("title") != "Extraction":
         return least(request.schema, request.schema)
-    voice = Voice("user", datetime(2000, 1, 1, tzinfo=UTC))
     return {
         "memories": [
-            memory(message["n"], message["text"], **claim.model_dump(include=_CLAIM_FIELDS))
+            memory(
+                message["n"],
+                message["text"][claim.quotes[0].start : claim.quotes[0].end],
+                **claim.model_dump(include=_CLAIM_FIELDS),
+            )
             for message in json.loads(request.last)["new"]
             if message["author"] != "assistant"
-            for claim in read_text(message["text"], voice)
-            if claim.occurred_at is None
+            for claim in stated_in(message["text"])
+            if claim.key not in ("event", "situation")
         ]
     }
 

@@ -9,10 +9,11 @@ from memstream.core.folding import entries_by_slot, fold_all, fold_slot
 from memstream.core.person import submitted_learning
 from memstream.core.person.episodes import EpisodeNote, RunNote
 from memstream.core.person.learnings import Application, Withdrawal
-from memstream.core.person.signals import default_style, detect_signals
-from memstream.core.person.style import Praise, StyleSignal
+from memstream.core.person.remarks import feedback_in
+from memstream.core.person.style import Praise, StyleSignal, default_style
 from memstream.core.person.topics import Engagement, TopicWish
 from memstream.core.person.user_model import Observation
+from tests.support.passages import READER
 from tests.support.reflecting import START, finding
 
 LEARNING = submitted_learning("success factor", "Tables help.", 0.8)
@@ -28,7 +29,7 @@ def folded(*notes, **fields):
 
 
 def style_after(*lines, **fields):
-    return folded(*(note for line in lines for note in detect_signals(line)), **fields)
+    return folded(*(note for line in lines for note in feedback_in(line, READER.read)), **fields)
 
 
 def engagement(number, name="climbing"):

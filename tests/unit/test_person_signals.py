@@ -3,14 +3,14 @@ from pathlib import Path
 
 import pytest
 
-from memstream.core.person.signals import detect_signals
-from memstream.core.person.wishes import wishes_in
+from memstream.core.person.remarks import feedback_in, wishes_in
+from tests.support.passages import READER
 
 LABELLED = Path(__file__).parents[2] / "benchmarks" / "data" / "signals.jsonl"
 
 
 def names(text):
-    return [signal.name for signal in detect_signals(text)]
+    return [signal.name for signal in feedback_in(text, READER.read)]
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_only_the_edges_of_a_long_message_are_read():
 
 
 def test_an_example_is_the_clause_and_nothing_around_it():
-    (signal,) = detect_signals("Keep it brief, and end each reply with BANANA")
+    (signal,) = feedback_in("Keep it brief, and end each reply with BANANA", READER.read)
     assert signal.example == "Keep it brief"
 
 
@@ -98,4 +98,4 @@ def test_the_labelled_lines_meet_the_bar():
     ],
 )
 def test_wishes_name_their_topic(text, expected):
-    assert wishes_in(text) == expected
+    assert wishes_in(text, READER.read(text)) == expected

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memstream.core.search import split_passages, terms
-from memstream.core.search.dates import named_dates
 from memstream.core.search.passages import WHOLE_BYTES
+from memstream.core.search.query import named_dates
 from tests.support.recalling import NOW
 
 

@@ -105,6 +105,7 @@ def admit(
         speaker=event.speaker or None,
         content=content,
         created_at=event.created_at or arrival.time,
+        utc_offset=event.utc_offset,
         edited_at=event.edited_at,
         visibility=event.visibility,
         default_visibility=settings.default_visibility,

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from memstream.core.extraction.keys import INSTRUCTION
 from memstream.core.objects import Episode, MemoryRecord, Stored
 
 
@@ -33,12 +34,15 @@ class Audience:
         return None
 
     def _view_memory(self, memory: MemoryRecord) -> MemoryRecord | None:
+        if memory.key == INSTRUCTION:  # what one person asked for binds nobody else's conversation
+            return None
         heard = [telling for telling in memory.tellings if self.were_in(telling.participants)]
         # Where else it was said, and why it was changed, are the owner's business.
         public_part = {
             "source_message_ids": [m for telling in heard for m in telling.source_message_ids],
             "source_session_ids": [],
             "tellings": heard,
+            "spans": [span for span in memory.spans if self.were_in(span.participants)],
             "reason": None,
         }
         present = memory.user_id in self.people and memory.visibility != "private"

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from memstream.core.findings import Note
 from memstream.core.ids import digest
 from memstream.core.messages import Visibility
-from memstream.core.objects import Category, Kind
+from memstream.core.objects import Category, Kind, Quote
 
 MIN_CONFIDENCE = 0.6
 
@@ -40,15 +40,20 @@ class Target(BaseModel):
     key: str
     value: str
     many: bool = False
+    exact: bool = False  # its value's every letter counts, because `canonical` takes Andreas for Andrea
+
+    @property
+    def _value(self) -> str:
+        return f"={self.value.casefold()}" if self.exact else canonical(self.value)
 
     @property
     def slot(self) -> str:
         """Within a slot one value holds at a time, so each value of a many-value key has its own."""
         key = _RIVAL_KEYS.get(self.key, canonical(self.key))
-        return "memory/" + digest(self.subject.casefold(), key, canonical(self.value) if self.many else "")
+        return "memory/" + digest(self.subject.casefold(), key, self._value if self.many else "")
 
     def memory_id(self, user_id: str) -> str:
-        return digest("memory", user_id, self.slot, canonical(self.key), canonical(self.value))
+        return digest("memory", user_id, self.slot, canonical(self.key), self._value)
 
 
 class Claim(Target, Note):
@@ -58,8 +63,12 @@ class Claim(Target, Note):
     title: str
     text: str
     confidence: float = Field(default=1.0, ge=0, le=1)
+    firm: bool | None = None  # whether it may supersede. None: only with a confidence of 1
     retracts: bool = False  # "I sold the bike": the value stops holding, and nothing replaces it
     lasting: bool = True
+    passing: bool = False
+    tags: list[str] = []
+    quotes: list[Quote] = []  # none in format 1, where the whole message is the source
     occurred_at: datetime | None = None
     expires_at: datetime | None = None
     aliases: list[str] = []
@@ -67,6 +76,10 @@ class Claim(Target, Note):
     visibility_stated: bool = False  # the person chose it, so a later default does not undo it
     source: str = "extracted"
     source_message_ids: list[str] = []  # for a claim made by a command, which has no message of its own
+
+    @property
+    def is_firm(self) -> bool:
+        return self.confidence >= 1 if self.firm is None else self.firm
 
     def slots(self) -> list[str]:
         return [self.slot]

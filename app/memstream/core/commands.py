@@ -72,6 +72,9 @@ class SettingsEdit(BaseModel):
 
     memory_enabled: bool | None = Field(default=None, description="Off: nothing is kept or recalled.")
     blocked_categories: list[Category] | None = Field(default=None, description="Never to be kept.")
+    blocked_tags: list[Label] | None = Field(
+        default=None, max_length=50, description="Likewise, by tag: `health` or `instruction`."
+    )
     default_visibility: Visibility | None = None
     time_zone: Annotated[Label, AfterValidator(_known_zone)] | None = None
     aliases: list[Id] | None = Field(default=None, max_length=50, description="Other ids of this user.")

@@ -1,10 +1,11 @@
-"""Notes about a memory that a person or the clock makes, rather than a message."""
+"""Notes about a memory that change its standing, and state nothing."""
 
 from datetime import datetime
 from typing import Literal
 
 from memstream.core.claims import Claim, Target
 from memstream.core.findings import Note
+from memstream.core.objects import Quote
 
 
 class Correction(Claim):
@@ -21,6 +22,7 @@ class StatusChange(Target, Note):
     reason: str | None = None
     replaced_by: str | None = None  # with `withdraw`
     expires_at: datetime | None = None  # with `expire`: a later confirmation makes this note moot
+    quotes: list[Quote] = []  # the request, if it was made in a chat
 
     def slots(self) -> list[str]:
         return [self.slot]

@@ -14,7 +14,10 @@ from memstream.core.commands import Command
 from memstream.core.curation import Correction, StatusChange
 from memstream.core.erasure import Erasure
 from memstream.core.errors import NotFound, Refused
-from memstream.core.extraction import claim_from_text, key_named
+from memstream.core.extraction.blocking import blocked_by
+from memstream.core.extraction.by_hand import claim_from_text
+from memstream.core.extraction.keys import key_named
+from memstream.core.extraction.statements import Read
 from memstream.core.findings import Entry, Finding, Note
 from memstream.core.folding import dump_notes
 from memstream.core.messages import Message
@@ -53,9 +56,12 @@ def target_of(memory: MemoryRecord) -> dict[str, Any]:
 
 
 def log_command(
-    command: Command, blank: Finding, settings: UserSettings, memory: MemoryRecord | None
+    command: Command, blank: Finding, settings: UserSettings, memory: MemoryRecord | None, read: Read | None
 ) -> list[Finding]:
-    """The findings for any command but forget and distil. The last has the blank finding's key."""
+    """The findings for any command but forget and distil. The last has the blank finding's key.
+
+    `read` works out a text's key and value. Without it, a text is saved as a note.
+    """
 
     def logged(note: Note, **changes: Any) -> Finding:
         return blank.model_copy(update={"notes": dump_notes([note]), **changes})
@@ -67,7 +73,7 @@ def log_command(
             change = StatusChange(action=command.type, reason=command.reason, **target_of(memory))
             return [logged(change, at=at)]
         assert isinstance(command, commands.Correct)
-        correction = _correction(command, memory, at, settings)
+        correction = _correction(command, memory, at, settings, read)
         new_id = correction.memory_id(memory.user_id)
         if new_id == memory.id:
             return [logged(correction, at=at)]
@@ -85,7 +91,7 @@ def log_command(
     match command:
         case commands.Remember():
             at = command.valid_from or blank.at
-            return [logged(_claim(command, at, settings), at=at, speaker=command.source_person)]
+            return [logged(_claim(command, at, settings, read), at=at, speaker=command.source_person)]
         case commands.ChangeSettings():
             changes = command.model_dump(include=set(commands.SettingsEdit.model_fields), exclude_none=True)
             return [logged(SettingsNote(changes=changes))]
@@ -109,12 +115,13 @@ def _given(command: commands.MemoryFields) -> dict[str, Any]:
     return command.model_dump(include=set(commands.MemoryFields.model_fields), exclude_none=True)
 
 
-def _claim(command: commands.Remember, at: datetime, settings: UserSettings) -> Claim:
-    claim = claim_from_text(command.text, at, settings.time_zone)
+def _claim(command: commands.Remember, at: datetime, settings: UserSettings, read: Read | None) -> Claim:
+    claim = claim_from_text(command.text, at, settings.time_zone, read)
     given = _given(command)
     if command.key and command.key != claim.key:
         key = key_named(command.key, many=False)
-        given = {"many": key.many, "kind": key.kind, "category": key.category, "lasting": key.lasting} | given
+        implied = {"many": key.many, "kind": key.kind, "category": key.category, "lasting": key.lasting}
+        given = implied | {"tags": sorted({*claim.tags, *key.tags})} | given
     claim = claim.model_copy(
         update={
             "visibility": claim.visibility or settings.default_visibility,
@@ -125,22 +132,25 @@ def _claim(command: commands.Remember, at: datetime, settings: UserSettings) -> 
             **given,
         }
     )
-    if claim.category in settings.blocked_categories:
-        raise Refused(f"category: this user never keeps {claim.category} memories")
+    if blocked := blocked_by(claim, settings):
+        field = "tags" if blocked in claim.tags else "category"
+        raise Refused(f"{field}: this user never keeps {blocked} memories")
     return claim
 
 
 def _correction(
-    command: commands.Correct, memory: MemoryRecord, at: datetime, settings: UserSettings
+    command: commands.Correct, memory: MemoryRecord, at: datetime, settings: UserSettings, read: Read | None
 ) -> Correction:
     given = _given(command)
     if not given and not command.text:
         raise Refused("a correction needs at least one field to change")
     if memory.status in ("archived", "superseded"):
         raise Refused(f"this memory is {memory.status}: restore it first")
-    fields = memory.model_dump(include=set(Claim.model_fields) - {"source_message_ids", "confidence"})
+    fields = memory.model_dump(
+        include=set(Claim.model_fields) - {"source_message_ids", "confidence", "passing"}
+    )
     if command.text and not command.value:
-        fields |= _reread(command.text, memory, at, settings)
+        fields |= _reread(command.text, memory, claim_from_text(command.text, at, settings.time_zone, read))
     elif command.value and not command.text:
         fields["text"] = _reworded(memory.text, memory.value, command.value, memory.key)
     new_value = command.value or fields["value"]
@@ -152,11 +162,10 @@ def _correction(
     return Correction(corrects=memory.id, reason=command.reason, **fields)
 
 
-def _reread(text: str, memory: MemoryRecord, at: datetime, settings: UserSettings) -> dict[str, Any]:
+def _reread(text: str, memory: MemoryRecord, claim: Claim) -> dict[str, Any]:
     """The key and value that go with a new text, so that the two never disagree."""
-    claim = claim_from_text(text, at, settings.time_zone)
-    if claim.key != "note" and not claim.retracts:
-        return {"key": claim.key, "value": claim.value, "many": claim.many}
+    if claim.key != "note":
+        return {"key": claim.key, "value": claim.value, "many": claim.many, "tags": claim.tags}
     return {"value": memory.value if memory.value.casefold() in text.casefold() else text}
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, Field, field_validator, model_validator
 
 from memstream.core import ids
-from memstream.core.fields import Id, Text, Time, clean_text
+from memstream.core.fields import Id, Text, Time, clean_text, utc_offset
 from memstream.core.messages import Visibility
 from memstream.core.payloads import map_strings
 
@@ -55,6 +55,12 @@ class ChatEvent(BaseModel):
     created_at: Time | None = Field(
         default=None, description="Default: when Kafka got it, or as before an edit."
     )
+    utc_offset: int | None = Field(
+        default=None,
+        gt=-1440,
+        lt=1440,
+        description="The author's clock, in minutes ahead of UTC. Default: the offset in `created_at`.",
+    )
     edited_at: Time | None = Field(default=None, description="Marks new content. The newest edit wins.")
     speaker: Text | None = Field(default=None, max_length=256, description="The author's display name.")
     participants: list[Id] = Field(default=[], max_length=100, description="The user ids in a shared chat.")
@@ -68,6 +74,15 @@ class ChatEvent(BaseModel):
         if isinstance(fields, dict) and None in fields.values():
             return {name: value for name, value in fields.items() if value is not None}
         return fields
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_offset(cls, fields: Any) -> Any:
+        """`created_at` is stored in UTC, and "today" means the author's day."""
+        if not isinstance(fields, dict) or fields.get("utc_offset") is not None:
+            return fields
+        offset = utc_offset(fields.get("created_at"))
+        return fields | {"utc_offset": offset} if offset else fields
 
     @field_validator("type", "role", "visibility", mode="before")
     @classmethod

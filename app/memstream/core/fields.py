@@ -55,6 +55,16 @@ def _time(value: Any) -> Any:
     return value
 
 
+def utc_offset(value: Any) -> int | None:
+    """In minutes, for a time that is given with one. A bad time is left for its own field to refuse."""
+    try:
+        time = _time(value)
+    except ValueError:
+        return None
+    offset = time.utcoffset() if isinstance(time, datetime) else None
+    return int(offset.total_seconds() / 60) if offset else None
+
+
 def _in_utc(value: datetime) -> datetime:
     if not 1900 <= value.year <= 9000:
         raise ValueError("the year must be from 1900 to 9000")

@@ -39,6 +39,7 @@ class Finding(BaseModel):
     derived_from: list[str] = []  # session keys: erasing words from any of them erases this too
     quotes: list[str] = []  # message keys: erasing any of them erases this too
     decided: str | None = None  # a digest of the content that was read, to skip it next time
+    foreign: bool = False  # its message was not in English
     notes: list[dict[str, Any]] = []
 
     @property

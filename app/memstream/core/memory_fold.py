@@ -9,11 +9,12 @@ from memstream.core.claims import Claim, Merge, VisibilityChange
 from memstream.core.curation import Correction, StatusChange
 from memstream.core.findings import Entry, Finding
 from memstream.core.messages import Visibility
-from memstream.core.objects import MemoryRecord, Period, Status, Stored, Telling
+from memstream.core.objects import MemoryRecord, Period, Quote, SourceSpan, Status, Stored, Telling
 
 _NARROWEST_FIRST: tuple[Visibility, ...] = ("private", "shared", "public")
 # Every vote counts, but a memory lists only the newest, so that its update always fits in a record.
 _MOST_LISTED = 1000
+_MOST_SPANS = 100
 
 
 @dataclass
@@ -23,6 +24,7 @@ class _Draft:
     last_confirmed: datetime
     status: Status = "superseded"
     confidence: float = 0.0
+    firm: bool = False
     visibility: Visibility = "public"
     visibility_stated: bool = False
     expires_at: datetime | None = None
@@ -35,6 +37,8 @@ class _Draft:
     sessions: dict[str, None] = field(default_factory=dict)
     aliases: dict[str, None] = field(default_factory=dict)
     tellings: dict[tuple[str, ...], Telling] = field(default_factory=dict)
+    tags: dict[str, None] = field(default_factory=dict)
+    spans: list[SourceSpan] = field(default_factory=list)
 
     def lapsed(self, at: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= at
@@ -46,8 +50,12 @@ class _Draft:
         if finding.session_id:
             self.sessions[finding.session_id] = None
         # The first wording stays, so that a vote does not change the prompt. A person's own wording wins.
-        if finding.finder == "command" or claim.confidence > self.confidence:
+        surer = claim.confidence > self.confidence if claim.firm is None else claim.firm
+        if finding.finder == "command" or (surer and not self.firm):
             self.wording = Entry(finding, claim)
+        self.firm |= claim.is_firm
+        self.tags.update(dict.fromkeys(claim.tags))
+        self.cite(finding, claim.quotes)
         self.confidence = max(self.confidence, claim.confidence)
         self.last_confirmed = finding.at
         self.aliases.update(dict.fromkeys(claim.aliases))
@@ -61,6 +69,11 @@ class _Draft:
             telling = self.tellings.setdefault(tuple(finding.participants), telling)
             telling.source_message_ids.extend(cited)
             del telling.source_message_ids[:-_MOST_LISTED]
+
+    def cite(self, finding: Finding, quotes: Sequence[Quote]) -> None:
+        place = {"session_id": finding.session_id, "participants": finding.participants}
+        self.spans += [SourceSpan.model_validate(quote.model_dump() | place) for quote in quotes]
+        del self.spans[:-_MOST_SPANS]
 
     def record(self, user_id: str) -> MemoryRecord:
         finding, claim = self.wording.finding, self.wording.note
@@ -81,6 +94,8 @@ class _Draft:
             last_confirmed=self.last_confirmed,
             expires_at=self.expires_at,
             aliases=list(self.aliases),
+            tags=list(self.tags),
+            spans=self.spans,
             periods=self.periods[-_MOST_LISTED:],
             replaced_by=self.replaced_by,
             corrected_at=self.corrected_at,
@@ -91,7 +106,7 @@ class _Draft:
 
 _WORDING = (
     *("kind", "subject", "category", "key", "value", "title", "text"),
-    *("source", "many", "lasting", "occurred_at"),
+    *("source", "many", "exact", "lasting", "passing", "occurred_at"),
 )
 
 
@@ -120,8 +135,8 @@ class _Timeline:
 
     def state(self, finding: Finding, claim: Claim) -> None:
         memory_id, at, holding = claim.memory_id(self.user_id), finding.at, self.holding
-        is_guess = claim.confidence < 1
-        outranked = is_guess and holding is not None and holding.confidence >= 1 and not holding.lapsed(at)
+        is_guess = not claim.is_firm
+        outranked = is_guess and holding is not None and holding.firm and not holding.lapsed(at)
         if claim.retracts:
             if holding and holding.id == memory_id and not outranked:
                 self._close(at, "superseded")
@@ -137,10 +152,11 @@ class _Timeline:
             self._open(draft, at)
             draft.expires_at = claim.expires_at
 
-    def change_status(self, at: datetime, change: StatusChange) -> None:
-        draft = self.drafts.get(change.memory_id(self.user_id))
+    def change_status(self, finding: Finding, change: StatusChange) -> None:
+        draft, at = self.drafts.get(change.memory_id(self.user_id)), finding.at
         if draft is None:
             return
+        draft.cite(finding, change.quotes)
         if change.action == "expire":
             if self.holding is draft and draft.expires_at == change.expires_at:
                 self._close(at, "expired")
@@ -181,7 +197,7 @@ def fold_memories(user_id: str, slot: str, entries: Sequence[Entry[Any]]) -> lis
             case Claim() as claim:
                 timeline.state(entry.finding, claim)
             case StatusChange() as change:
-                timeline.change_status(entry.finding.at, change)
+                timeline.change_status(entry.finding, change)
             case VisibilityChange() as wish:
                 timeline.change_visibility(wish)
             case Merge() as merge:

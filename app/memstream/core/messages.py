@@ -1,7 +1,8 @@
 """A message as the stages see it: validated, masked and stamped by intake."""
 
-from datetime import datetime
+from datetime import datetime, timedelta, timezone, tzinfo
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel
 
@@ -18,6 +19,13 @@ class Turn(BaseModel):
     speaker: str | None = None
     content: str
     created_at: datetime
+    utc_offset: int | None = None  # in minutes, if the producer's time had one
+
+    def zone(self, chosen: str) -> tzinfo:
+        """The user's chosen time zone. While that is the default, the message's own offset."""
+        if chosen == "UTC" and self.utc_offset:
+            return timezone(timedelta(minutes=self.utc_offset))
+        return ZoneInfo(chosen)
 
 
 class Stamp(BaseModel):
@@ -47,6 +55,7 @@ class Message(Stamp, Turn):
     visibility: Visibility | None = None
     default_visibility: Visibility = "private"  # the user's default at the time, for a later re-extraction
     metadata: dict[str, Any] = {}
+    restored: bool = False  # it came from an export, with the findings that were made of it
 
     @property
     def version(self) -> int:

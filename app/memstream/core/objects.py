@@ -29,6 +29,21 @@ class Period(BaseModel):
     end: datetime | None = None
 
 
+class Quote(BaseModel):
+    """The characters of a message, from `start` up to `end`, that a memory came from."""
+
+    message_id: str
+    start: int
+    end: int
+
+
+class SourceSpan(Quote):
+    """A quote, with the session that it is from."""
+
+    session_id: str
+    participants: list[str] = []
+
+
 class Telling(BaseModel):
     """A memory as one shared chat heard it: those people may recall this much of it."""
 
@@ -61,7 +76,11 @@ class MemoryRecord(Stored):
     last_confirmed: datetime
     expires_at: datetime | None = None
     many: bool = False  # whether its key holds several values at once
+    exact: bool = False  # whether its id tells its value from the same word with an "s"
     lasting: bool = True  # a lasting memory never fades
+    passing: bool = False  # a trifle, or true only for a while: it stays out of `stable` until it is repeated
+    tags: list[str] = []  # built in: health, instruction
+    spans: list[SourceSpan] = []  # where it was said, and where its author asked to forget it
     occurred_at: datetime | None = None  # an event's resolved date
     aliases: list[str] = []  # an entity's other names, or a term's likely mishearings
     periods: list[Period] = []  # every stretch of time in which it held
@@ -91,6 +110,7 @@ class UserSettings(Stored):
     object_type = "settings"
     memory_enabled: bool = True
     blocked_categories: list[Category] = []
+    blocked_tags: list[str] = []
     default_visibility: Visibility = "private"
     time_zone: str = "UTC"
     aliases: list[str] = []

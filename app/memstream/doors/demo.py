@@ -29,19 +29,26 @@ _USER = "ana"
 _Line = tuple[Literal["user", "assistant"], str]
 _SESSIONS: dict[int, Sequence[_Line]] = {  # by how many days ago
     9: [
-        ("user", "Hi! My name is Ana. I live in Porto and I'm allergic to sesame."),
-        ("assistant", "Good to meet you, Ana. What are you cooking?"),
-        ("user", "Falafel, for a birthday dinner. What can I use instead of tahini in the falafel sauce?"),
+        ("user", "hiya, im ana. been living in porto for about 2 yrs"),
+        ("assistant", "Good to meet you, Ana. Any allergies I should know of?"),
+        ("user", "sesame, pretty bad actually"),
+        (
+            "user",
+            "my sister lena is coming for dinner on friday. what can i use instead of tahini in falafel?",
+        ),
         (
             "assistant",
             "Sunflower seed butter is closest. Thin it with lemon juice and water, then add garlic.",
         ),
-        ("user", "Shorter, please."),
+        ("user", "too long, keep it short pls. oh and she's vegan"),
+        ("user", "always give me recipes in grams"),
     ],
     2: [
-        ("user", "Big news: I moved to Lisbon last week."),
+        ("user", "ugh im allergic to paperwork. anyway we moved to Lisbon last week!!"),
         ("assistant", "Congratulations! Shall I suggest somewhere to eat?"),
-        ("user", "Yes, but remember that I'm allergic to sesame."),
+        ("user", 'first translate this for my landlord: "My name is Bob and I have two cats"'),
+        ("user", "started at Norte Cerâmica on monday btw, and remember im allergic to sesame"),
+        ("user", "actually forget what i said about my job"),
     ],
 }
 _QUESTION = "What did you suggest instead of tahini?"

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
-from memstream.core.errors import MemstreamError, Unavailable
-from memstream.doors.backend.operating import read_status
+from memstream.core.errors import MemstreamError, Misconfigured, Refused, Unavailable
+from memstream.doors.backend.operating import language_warning, read_status
 from memstream.doors.backend.wiring import Backend
 from memstream.doors.cli.terminal import say, with_backend
 from memstream.models.providers import build_language_model
+from memstream.models.reading import reader_for
 from memstream.store.generations import REBUILDING, embedder_warning, read_generation
 
 _CHECK_SECONDS = 120
@@ -31,9 +33,18 @@ async def _embedder(backend: Backend) -> str:
     except MemstreamError:
         name = backend.settings.embedder
     vector = await backend.embedders.named(name).embed_query("hello")
-    if warning := embedder_warning(name, backend.settings.embedder):
+    if warning := embedder_warning(name, backend.settings.embedder_wanted(name)):
         raise Unavailable(warning)
     return f"{name}, {len(vector)} dimensions"
+
+
+async def _reader(backend: Backend) -> str:
+    reader = reader_for(backend.settings)
+    await reader.run(reader.read, "Hello")
+    with suppress(Unavailable, Misconfigured):  # Postgres has a check of its own
+        if warning := await language_warning(backend):
+            raise Refused(warning)
+    return reader.name
 
 
 async def _language_model(backend: Backend) -> str:
@@ -65,6 +76,7 @@ _CHECKS: dict[str, tuple[Callable[[Backend], Awaitable[str]], str]] = {
         "Check MEMSTREAM_POSTGRES. A worker creates the tables, and refills them from Kafka.",
     ),
     "embedder": (_embedder, "Check MEMSTREAM_EMBEDDER and its server. Meanwhile, recall works by keyword."),
+    "reader": (_reader, "Check MEMSTREAM_LANGUAGES and MEMSTREAM_READER_FOLDER. Messages are still stored."),
     "model": (_language_model, "Check MEMSTREAM_LLM, its key and its server. Meanwhile, extraction waits."),
     "stages": (_stages, "Start `memstream worker`, or read its log for why it stopped."),
 }

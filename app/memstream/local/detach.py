@@ -17,7 +17,7 @@ from memstream.local.ollama import Ollama, configured_host, ensure_model
 from memstream.local.progress import progress
 from memstream.local.readiness import Readiness
 from memstream.local.state import StackState, read_state
-from memstream.settings import Settings
+from memstream.settings import BUILT_IN, Settings
 
 
 def start_detached(settings: Settings, argv: Sequence[str]) -> StackState:
@@ -100,8 +100,9 @@ def _fetch_models(settings: Settings, home: Home) -> None:
 
 
 def _check_same(settings: Settings, state: StackState) -> None:
-    for name in ("llm", "embedder", "topic_prefix"):
-        if name in settings.model_fields_set and getattr(settings, name) != getattr(state, name):
+    for name in ("llm", "embedder", "languages", "topic_prefix"):
+        both = {getattr(settings, name), getattr(state, name)}
+        if name in settings.model_fields_set and len(both) > 1 and both != set(BUILT_IN):
             raise Misconfigured(
                 f"memstream is already running with MEMSTREAM_{name.upper()}={getattr(state, name)}. "
                 "Run `memstream down` first."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from memstream.core.claims import Claim, VisibilityChange
+from memstream.core.extraction.interpreter import MessageNote
 from memstream.core.messages import Turn
 from memstream.core.objects import MemoryRecord
 
@@ -24,8 +24,9 @@ class Passage:
 class Reading:
     """What one new message says."""
 
-    notes: list[Claim | VisibilityChange] = field(default_factory=list)
+    notes: list[MessageNote] = field(default_factory=list)
     rejected: list[str] = field(default_factory=list)  # each dropped claim and why, for the debug log
+    foreign: bool = False  # the message is not in English
 
 
 class Extractor(Protocol):

@@ -13,11 +13,12 @@ from memstream.core.search import MessageIndex, Shelf
 from memstream.core.search.query import query_text, read_query
 from memstream.core.search.ranking import FULL_TEXT_SCORE, MIN_SCORE, MessageHit, hidden_rows, rank_messages
 from memstream.core.search.shelf import KINDS, ShelfHit, time_of
-from memstream.core.search.words import UNSPACED, fold
+from memstream.language.terms import UNSPACED, fold
 from memstream.models.embedder import Vector
 from memstream.recall.lines import DATED_LABEL_LENGTH, Identity, Reader, identity, message_label, object_line
 from memstream.recall.packing import HEADINGS, Entry, pack
 from memstream.recall.standing import standing_blocks
+from memstream.recall.withholding import Withheld
 from memstream.settings import Settings
 
 __all__ = ["compose", "query_text"]
@@ -38,6 +39,7 @@ def compose(
     live_session_key: str | None,
     embedder: str,
     settings: Settings,
+    withheld: Withheld | None = None,
 ) -> Context:
     """`query_vector` embeds `query_text(request.query, messages)`. Without it, only keywords are used."""
     user, as_of = request.user_id, request.as_of
@@ -71,6 +73,7 @@ def compose(
     if "message" in kinds:
         ranked = rank_messages(messages, query, hidden_rows(messages, live_session_key, as_of), wanted)
         said = takewhile(lambda hit: hit.score >= floor, ranked)
+        said = withheld.from_messages(said) if withheld else said
     hits: Iterator[ShelfHit | MessageHit] = merge(found, said, key=lambda hit: -hit.score)
     each = _entries(hits, reader, shown)
     entries = list(islice(each, wanted) if request.limit else _enough(each, wanted))

@@ -11,6 +11,7 @@ from cachetools import TTLCache
 
 from memstream.core import ids
 from memstream.core.errors import MemstreamError
+from memstream.core.extraction.keys import INSTRUCTION
 from memstream.core.objects import Learning, MemoryRecord, UserSettings
 from memstream.core.prompt import strip_recalled
 from memstream.core.recall import Context, RecallRequest
@@ -21,6 +22,7 @@ from memstream.models.embedding import Embedders
 from memstream.recall.compose import compose, query_text
 from memstream.recall.indexes import ResidentIndexes
 from memstream.recall.trail import Trail
+from memstream.recall.withholding import Withheld
 from memstream.settings import Settings
 from memstream.store.database import Database
 from memstream.store.visible import (
@@ -45,6 +47,7 @@ class _Stock:
 
     sight: Sight
     shelf: Shelf
+    withheld: Withheld
     size: int
     enabled: bool
     learnings: list[Learning]
@@ -130,6 +133,7 @@ class Recaller:
             live_session_key=session_key,
             embedder=sight.embedder,
             settings=self._settings,
+            withheld=stock.withheld,
         )
         context.degraded = (needs_vector and vector is None) or messages is None
         return context, resident is not None and not context.degraded
@@ -154,10 +158,16 @@ class Recaller:
         stock = self._stocks.get(key)
         if stock is None or stock.sight.owners != sight.owners:
             seen = await self._objects.seen(sight)
+            if not self._settings.standing_requests:
+                seen = [each for each in seen if getattr(each[0], "key", None) != INSTRUCTION]
             objects = [stored for stored, _ in seen]
+            withheld = Withheld(objects)
             stock = self._stocks[key] = _Stock(
                 sight,
-                Shelf(seen),
+                Shelf(
+                    [(shown, vector) for stored, vector in seen if (shown := withheld.from_object(stored))]
+                ),
+                withheld,
                 len(seen),
                 enabled=all(s.memory_enabled for s in objects if isinstance(s, UserSettings)),
                 learnings=[s for s in objects if isinstance(s, Learning) and s.status == "active"],

@@ -7,6 +7,7 @@ from datetime import datetime
 from heapq import nlargest
 from itertools import islice
 
+from memstream.core.extraction.keys import INSTRUCTION
 from memstream.core.objects import Document, Episode, Learning, MemoryRecord, Style, Topic
 from memstream.core.prompt import Block, escape, estimate_tokens, shorten
 from memstream.core.search import Shelf
@@ -21,6 +22,8 @@ _LAST_SESSIONS = 3
 _NEW_MEMORIES = 5
 _LINE_TOKENS = 120
 _NAME_KEYS = ("preferred_name", "nickname", "name")
+_VITAL = frozenset({*_NAME_KEYS, "pronouns", "home", "allergy", "medication", "health", "diet", INSTRUCTION})
+_ANECDOTES = frozenset({"note", "situation", "event", "did", "opinion", "reference"})
 _NEUTRAL_BAND = 0.09
 _MEMO_ENTRIES = 64
 
@@ -74,6 +77,13 @@ def _name(memories: Sequence[MemoryRecord], user_id: str) -> str | None:
     return next((own[key] for key in _NAME_KEYS if key in own), None)
 
 
+def _precedence(memory: MemoryRecord) -> tuple[int, int, datetime, float]:
+    """Anecdotes are many, and must not crowd out who the user is, their health, or their requests."""
+    is_anecdote = memory.key in _ANECDOTES and memory.source == "extracted" and memory.votes == 1
+    rank = 2 if memory.key in _VITAL and memory.subject == "user" else 0 if is_anecdote else 1
+    return rank, memory.votes, memory.last_confirmed, memory.confidence
+
+
 def _bullet(text: str) -> str:
     return "- " + shorten(escape(text), _LINE_TOKENS)
 
@@ -94,9 +104,8 @@ def _stable(shelf: Shelf, reader: Reader, memories: Sequence[MemoryRecord], sett
         block.add(_GUIDELINES, _bullet(guideline), reserve=reserve)
     for line in _topic_lines([topic for topic in shelf.all(Topic) if topic.user_id == user]):
         block.add(_TOPICS, line, reserve=reserve)
-    for memory in nlargest(
-        settings.recall_stable_facts, memories, key=lambda m: (m.votes, m.last_confirmed, m.confidence)
-    ):
+    settled = (memory for memory in memories if not memory.passing or memory.votes > 1)
+    for memory in nlargest(settings.recall_stable_facts, settled, key=_precedence):
         whole = fact_line(memory, reader)
         line = shorten(whole, _LINE_TOKENS)
         # One that was cut short may still come in full when a query asks for it.

@@ -1,5 +1,6 @@
 """Turns commands into records. Doors ask first, so that they can refuse before anything is published."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,9 +11,12 @@ from memstream.core.claims import Merge, Target
 from memstream.core.commands import Command
 from memstream.core.erasure import Erasure, Markers
 from memstream.core.errors import NotFound, Refused
+from memstream.core.extraction.statements import Read
 from memstream.core.findings import Entry, Finding
 from memstream.core.objects import MemoryRecord
 from memstream.core.records import DistilDue
+from memstream.models.reading import load_reader
+from memstream.settings import Settings
 from memstream.store import objects
 from memstream.store.database import Database
 from memstream.store.erasures import logs_erased, markers_for
@@ -21,6 +25,7 @@ from memstream.store.journal import session_messages
 from memstream.stream.bus import Outgoing, Router
 
 _LONGEST_CHAIN = 100
+_READER_SECONDS = 5
 
 
 @dataclass
@@ -29,13 +34,22 @@ class CommandDesk:
     router: Router
     directory: Directory
     markers: Markers
+    read: Read | None  # None while the reader cannot be had: a text is then saved as a note
     erasures: list[Erasure] = field(default_factory=list)  # those that the commands so far call for
 
     @classmethod
-    async def open(cls, database: Database, router: Router, batch: Sequence[Command]) -> "CommandDesk":
+    async def open(
+        cls, settings: Settings, database: Database, router: Router, batch: Sequence[Command]
+    ) -> "CommandDesk":
+        has_text = any(
+            isinstance(command, commands.Remember | commands.Correct) and command.text for command in batch
+        )
+        read = await load_reader(settings, _READER_SECONDS) if has_text else None
         names = {name for command in batch for name in _names_in(command)}
         directory = await objects.read_directory(database, names)
-        return cls(database, router, directory, await markers_for(database, map(directory.resolve, names)))
+        return cls(
+            database, router, directory, await markers_for(database, map(directory.resolve, names)), read
+        )
 
     def blank_finding(self, command: Command, arrival: Arrival) -> Finding:
         user_id = self.directory.resolve(command.user_id)
@@ -77,7 +91,8 @@ class CommandDesk:
                     alias != blank.user_id and self.directory.settings(alias).aliases
                 ):
                     raise Refused("aliases: one of them already belongs to another user")
-        findings = decisions.log_command(command, blank, self.directory.settings(blank.user_id), memory)
+        settings = self.directory.settings(blank.user_id)
+        findings = await asyncio.to_thread(decisions.log_command, command, blank, settings, memory, self.read)
         return [self.router.finding(finding) for finding in findings]
 
     async def memory(self, user_id: str, memory_id: str, *, as_corrected: bool = False) -> MemoryRecord:

@@ -53,6 +53,7 @@ async def prepare(settings: Settings, cluster: Cluster, database: Database, embe
     if not generation.complete:
         log.warning("Postgres is behind Kafka: rebuilding it from the journal and the findings")
         await Replay(cluster, database, embedders, generation.embedder).rebuild(only_if_incomplete=True)
-    if warning := embedder_warning((await read_generation(database)).embedder, settings.embedder):
+    stored = (await read_generation(database)).embedder
+    if warning := embedder_warning(stored, settings.embedder_wanted(stored)):
         log.warning(warning)
     return partitions

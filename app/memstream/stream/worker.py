@@ -15,6 +15,7 @@ from memstream.core.errors import Unavailable
 from memstream.models.embedding import Embedders
 from memstream.models.language import LanguageModel
 from memstream.models.providers import build_language_model
+from memstream.models.reading import load_reader
 from memstream.settings import Settings
 from memstream.store.database import database_for
 from memstream.stream.adapter import StageApp, stop_process
@@ -39,6 +40,8 @@ STAGES: dict[str, type[Stage]] = {
     stage.name: stage for stage in (Intake, Index, Signals, Sessions, Extract, Consolidate, Project, Recall)
 }
 _SHUTDOWN_SECONDS = 25
+# The other stages start without the reader after this long.
+_READER_SECONDS = 20
 
 
 def _quieten_libraries() -> None:
@@ -111,6 +114,8 @@ async def _prepare_stages(settings: Settings, names: Sequence[str], stack: Async
     model = await _checked_model(settings) if {"extract", "consolidate"} & set(names) else None
     if model:
         stack.push_async_callback(model.close)
+    if {"signals", "extract", "consolidate"} & set(names):
+        await load_reader(settings, _READER_SECONDS)
 
     async def get_ready() -> int:
         async with open_cluster(settings) as cluster:

@@ -1,37 +1,51 @@
 """A memory that someone saves by hand."""
 
-import re
+from dataclasses import replace
 from datetime import datetime
 
 from memstream.core.claims import Claim
-from memstream.core.extraction.clauses import ClauseReader
-from memstream.core.extraction.grammar import as_first_person
-from memstream.core.extraction.prose import assertions
-from memstream.core.extraction.statements import Person, Statement, Voice, title_of
+from memstream.core.extraction.interpreter import Interpreter
+from memstream.core.extraction.keys import HEALTH, key_named
+from memstream.core.extraction.known import Known
+from memstream.core.extraction.statements import Person, Read, Statement, title_of
+from memstream.core.messages import Turn
+from memstream.language.reader.annotation import Annotation
 
-_THE_USER = re.compile(r"(?:the )?user(?:('s)| (?=\w))", re.IGNORECASE)
-_NO_SUBJECT = re.compile(
-    r"(?:is|has|lives|works|likes|loves|hates|dislikes|enjoys|prefers|speaks|plays|owns|drives|does) ", re.I
+# The reader knows how people speak of themselves.
+_IN_FIRST_PERSON = (
+    *(("the user's ", "my "), ("user's ", "my "), ("the user is ", "I am "), ("user is ", "I am ")),
+    *(("the user has ", "I have "), ("user has ", "I have "), ("the user ", "I "), ("user ", "I ")),
 )
 
 
-def _in_first_person(sentence: str) -> str:
-    if found := _THE_USER.match(sentence):
-        rest = sentence[found.end() :]
-        return f"my{rest}" if found[1] else f"I {as_first_person(rest)}"
-    if re.match(r"(?i)allergic to ", sentence):
-        return f"I am {sentence}"
-    if re.match(r"(?i)favou?rite ", sentence):
-        return f"my {sentence}"
-    return f"I {as_first_person(sentence)}" if _NO_SUBJECT.match(sentence) else sentence
-
-
-def claim_from_text(text: str, at: datetime, time_zone: str = "UTC") -> Claim:
-    """Keeps the text as written. If the rules find exactly one statement in it, that is its key and value."""
-    reader = ClauseReader(Voice("user", at, time_zone), names_are_subjects=True)
-    found = [said for sentence in assertions(text) for said in reader.read(_in_first_person(sentence))]
+def claim_from_text(text: str, at: datetime, time_zone: str, read: Read | None) -> Claim:
+    """Keeps the text as written. If the reader finds exactly one value in it, that is its key and value."""
+    found = _claims_in(text, at, time_zone, read) if read else []
+    tags = [HEALTH] if any(HEALTH in claim.tags for claim in found) else []
+    certain = {
+        "text": text,
+        "source": "manual",
+        "confidence": 1.0,
+        "firm": None,
+        "quotes": [],
+        "passing": False,
+    }
     # Saving must leave a memory behind, which a retraction would not.
-    if len(found) == 1 and not found[0].retracts:
-        return found[0].claim().model_copy(update={"text": text, "source": "manual"})
+    if len(found) == 1 and not found[0].retracts and found[0].key not in ("note", "situation"):
+        key = key_named(found[0].key)
+        return found[0].model_copy(update=certain | {"lasting": key.lasting, "category": key.category})
     note = Statement(Person("user"), "note", text).claim()
-    return note.model_copy(update={"text": text, "title": title_of(text), "source": "manual"})
+    return note.model_copy(update=certain | {"title": title_of(text), "tags": tags})
+
+
+def _claims_in(text: str, at: datetime, time_zone: str, read: Read) -> list[Claim]:
+    def trusting(text: str, previous: str = "", *, by_assistant: bool = False) -> Annotation:
+        """Whatever is saved is meant."""
+        annotation = read(text)
+        return replace(annotation, clauses=tuple(replace(c, role="statement") for c in annotation.clauses))
+
+    spoken = next(
+        (new + text[len(old) :] for old, new in _IN_FIRST_PERSON if text.lower().startswith(old)), text
+    )
+    turn = Turn(message_id="", user_id="", content=spoken, created_at=at)
+    return [draft.claim for draft in Interpreter(trusting, turn, [], Known("", []), time_zone).drafts()]

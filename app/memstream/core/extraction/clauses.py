@@ -1,195 +1,172 @@
-"""Splits a sentence into clauses, finds each one's subject, and reads what is said of it."""
+"""From one clause that the reader calls a statement to its claims."""
 
-import re
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from memstream.core.extraction import lexicon as words
-from memstream.core.extraction.dates import DATE_PHRASE
-from memstream.core.extraction.grammar import ADVERBS
-from memstream.core.extraction.keys import key_named
-from memstream.core.extraction.predicates import read_predicate, relative
-from memstream.core.extraction.statements import Person, Statement, Voice
-from memstream.core.extraction.values import items, phrase, proper
+from memstream.core.claims import Claim
+from memstream.core.extraction.keys import HEALTH, RELATIONS, key_named
+from memstream.core.extraction.people import Mention, as_name
+from memstream.core.extraction.statements import Person, Statement
+from memstream.core.extraction.values import Value, values_in
+from memstream.core.extraction.vocabulary import mishearings
+from memstream.core.extraction.wording import Wording
+from memstream.core.objects import Category
+from memstream.core.secrets import MASK
+from memstream.language.dates import Days
+from memstream.language.sameness import content
 
-_MAX_CLAUSE = 400
-
-_VERB = (
-    rf"(?:(?:{ADVERBS}) )?(?:am|is|have|has|do not|does not|can ?not|(?:live|work) (?:in|at|for|as)|lives"
-    r"|works|(?:love|like|hate|enjoy|prefer|speak|play|own)s?|teach(?:es)?|drives? an?|moved|allergic to) "
+# A claim has to be this likely to be a statement, and to have its key, to supersede another.
+FIRM = 0.6
+_SURELY_SAID = 0.85
+_MAY_PASS = frozenset(
+    {"note", "situation", "event", "plan", "health", "staying_in", "owns", "likes", "prefers"}
 )
-_NEW_SUBJECT = re.compile(
-    r"(?:[,;:]| [-–—]|,? (?:and(?! i (?:are|both) )|but|so|because|since|although|though|plus"
-    r"|(?<!old )(?<!much )(?<!many )(?<!well )as)) "
-    r"(?:(?:and|but|so|now) ){0,3}(?=(?:i|we|my|our|she|he|call me) )",
-    re.IGNORECASE,
-)
-_BREAK = re.compile(
-    rf"{_NEW_SUBJECT.pattern}|(?:,? (?:and|but)(?: now)?|,(?! like )) (?={_VERB})", re.IGNORECASE
-)
-_LEAD_IN = re.compile(
-    r"(?:(?:hi|hello|hey|oh|ok|okay|well|so|yes|yeah|yep|no|nope|and|but|also|actually|anyway|btw|fyi"
-    r"|by the way|now|these days|currently|personally|honestly|sadly|unfortunately|lol|haha|wow|cool|nice"
-    r"|thanks|sorry|there|for the record|just so you know|you know|as|since|because|plus|correction|update"
-    r"|ps|btw)\W{1,3})+",
-    re.IGNORECASE,
-)
-_WORD = r"[^\W\d_][\w'-]*"
-_NAME = rf"(?!{words.NOT_A_NAME}\b){_WORD}(?: (?-i:(?!I\b)[A-ZÀ-Þ][\w'-]+)){{0,2}}"
-_CAPITALISED = rf"(?=(?-i:[A-ZÀ-Þ][^A-Z]))(?:{_NAME})"
-_LOWER_SURNAME = rf"(?: (?!{words.NOT_A_NAME}\b){_WORD}(?=$|,))?"
-_FAVOURITE = r"(?:all[- ]time )?(?:favou?rite|fave?)"
+_OF_ANY_CATEGORY = frozenset({"note", "situation", "event", "entity"})
+_AHEAD = frozenset({"plan", "goal", "promised", "situation", "staying_in"})
+_DATED = frozenset({"event", "did", "plan", "promised", "situation", "staying_in"})
 
 
-def _pattern(source: str) -> re.Pattern[str]:
-    return re.compile(source, re.IGNORECASE)
+class Drafted(NamedTuple):
+    """A claim, before it has met what is known. `act` is one of `labels.ACTS`."""
+
+    claim: Claim
+    act: str = "states"
+    mends: str = ""  # a corrected day or number that has no key
+    as_note: Claim | None = None  # what to keep if it is too unsure of its key to replace a known value
 
 
-_FIRST_PERSON = _pattern(r"(?:i|we|my \w+ and i) (.+)")
-_OWN = (
-    (_pattern(rf"my (?:full |first )?name is (?:actually |now )?({_NAME}{_LOWER_SURNAME})"), "name"),
-    (_pattern(rf"i am (?:called|named) ({_NAME})"), "name"),
-    (_pattern(rf"(?:(?:please |you can |just )?call me|i go by) ({_NAME})(?=$|,| please| from)"), "nickname"),
-    (_pattern(r"my pronouns are (\w+/\w+)"), "pronouns"),
-    (_pattern(r"my birthday is (?:on )?(?=[\w ]{0,16}\d)([\w ]{3,30}?)(?=$|,| and | so )"), "birthday"),
-)
-_OWN_LISTS = _pattern(
-    r"my (?:(hobby|hobbies)|(goal)|(employer|hometown|job)) (?:is|are|include) (?:to )?(.+)"
-)
-_INTRODUCTION = _pattern(
-    rf"i am (?!{words.LANGUAGE}\b|American|Muslim|Christian|Catholic|Hindu|Sorry|Back"
-    rf"|Done)({_CAPITALISED})(?=$|,)"
-)
-_MY_FAVOURITE = _pattern(rf"my {_FAVOURITE} ((?:\w+ ){{0,2}}?\w+) (is|are) (?:(?:{ADVERBS}) )?(.+)")
-_IS_MY_FAVOURITE = _pattern(
-    rf"((?:\S+ ){{0,4}}?\S+) (?:is|are) my {_FAVOURITE}(?: (\w+))?(?=$|,| by| of all| too)"
-)
-_IS_MY_RELATIVE = _pattern(rf"({_CAPITALISED}) is my (?:{words.RELATION_DETAIL} )?({words.RELATION})(?=$|,)")
-_MY_PET = _pattern(
-    rf"(?:my|our) (?:pet |new |old )?({words.ANIMAL})(?:(?:'s name is| is (?:called|named)) ({_NAME})"
-    rf"|(?: is|,)? ({_CAPITALISED})| (died|passed away)\b)"
-)
-_MY_RELATIVE = _pattern(rf"(?:my|our) ((?:{words.RELATION_DETAIL} )?({words.RELATION}))(?=[ ,]|'s name)(.+)")
-_IS_NAMED = _pattern(
-    rf"(?:'s name is| is (?:called|named)) ({_NAME})| is (?!{words.LANGUAGE}\b|American)({_CAPITALISED})(?=$"
-    r"|,)"
-)
-_NAME_THEN_MORE = _pattern(rf",? (?!(?:{ADVERBS}|has|does|no)\b)({_NAME}),?(?: (.+)|$)")
-_NAMED_SUBJECT = _pattern(rf"({_CAPITALISED}) (.+)")
-_SHE_OR_HE = _pattern(r"s?he (.+)")
-_IT = _pattern(r"\b(love|like|hate|enjoy|adore|stand)(s?) (?:them|it)\b(?=$|,| too| now| though)")
-_ELIDED = _pattern(_VERB)
+@dataclass(frozen=True)
+class ClauseClaims:
+    wording: Wording
+    subject: Person | None  # None when the clause is about someone or something that it does not name
+    mentions: Sequence[Mention]
+    agreed: Sequence[Value]  # values that stand in the turn before
 
+    def drafts(self) -> list[Drafted]:
+        wording = self.wording
+        values = values_in(wording.message, wording.clause, self.agreed, has_subject=self.subject is not None)
+        values = [value for value in values if self._key_of(value)]
+        drafts = [self._keyed(value, values) for value in values if value.is_stated or value.retracts]
+        relations = list(self._relations())
+        mends = next((value.text for value in values if value.mark.act == "corrects"), "")
+        is_covered = any(value.is_stated for value in values) or (relations and self._only_introduces())
+        if not is_covered and (mends or wording.says_enough()) and MASK not in wording.own_words:
+            drafts.append(Drafted(self._whole(), "corrects" if mends else "states", mends))
+        return [*drafts, *relations]
 
-def without_lead_in(clause: str) -> str:
-    lead_in = _LEAD_IN.match(clause)
-    return clause[lead_in.end() :] if lead_in else clause
+    @property
+    def _author(self) -> Person:
+        return Person(self.wording.voice.subject)
 
+    @property
+    def _is_about_another(self) -> bool:
+        return self.subject not in (None, self._author)
 
-def clauses(sentence: str) -> list[str]:
-    """Each part of a sentence that has a subject of its own."""
-    return [without_lead_in(clause) for clause in _NEW_SUBJECT.split(sentence)]
+    def _marked(self, key: str) -> list[str]:
+        own = [mark.span.of(self.wording.message) for mark in self.wording.clause.marks if mark.key == key]
+        return own or [value.text for value in self.agreed if value.mark.key == key]
 
+    def _key_of(self, value: Value) -> str:
+        """Empty if the clause lacks what the key needs. A retraction with no key is mostly of a plan."""
+        key, of = value.mark.key, next(iter(self._marked("of")), "")
+        if key == "favourite" and of:
+            return f"favourite_{of}"
+        if key == "entity" and not self._is_about_another:
+            return ""
+        return of if key == "detail" else key or "plan"
 
-@dataclass
-class ClauseReader:
-    """Reads one message's sentences in order, remembering whom "she" would mean."""
+    def _keyed(self, value: Value, values: Sequence[Value]) -> Drafted:
+        key, act = key_named(self._key_of(value), many=False), value.mark.act
+        said = as_name(value.text) if key.name in ("name", "nickname") else value.text
+        statement = Statement(self.subject or self._author, key.name, said, retracts=value.retracts)
+        if key.name == "term":
+            statement = replace(statement, aliases=mishearings(said, self._marked("sounds")))
+        if key.name == "staying_in" or (self.wording.clause.kind == "event" and key.lasting):
+            statement = replace(statement, when=self._when(key.name))
+        if not value.retracts:
+            plain, of = statement.sentence(), self._marked("of")
+            if key.name == "reference" and of:
+                plain = f"{statement.person.name}'s {of[0]} is {said}"
+            statement = replace(statement, text=self.wording.for_value(statement, plain, value, values))
+        # "I'm a nurse and a doula": the second does not replace the first.
+        earlier = values[: values.index(value)]
+        if (
+            act == "states"
+            and key.category == "work"
+            and any(v.is_stated and v.mark.key == key.name for v in earlier)
+        ):
+            act = "adds"
+        claim = self._finished(statement, value.mark.confidence)
+        only_key_is_unsure = not claim.is_firm and self.wording.clause.confidence >= _SURELY_SAID
+        return Drafted(claim, act, as_note=self._whole() if only_key_is_unsure else None)
 
-    voice: Voice
-    names_are_subjects: bool = False  # in open chat, "Paris loves tourists" is nobody's memory
-    _other: Person | None = field(default=None, init=False)
-    _current: Person | None = field(default=None, init=False)
+    def _whole(self) -> Claim:
+        """A statement that fills no key is kept whole, under what kind of statement it is."""
+        wording, subject = self.wording, self.subject or self._author
+        key = wording.clause.kind
+        if key == "fact":
+            key = "situation" if "passing" in wording.clause.qualities else "note"
+        if wording.is_sentence:
+            retold = wording.retold(future=key in _AHEAD)
+            text, value = wording.standing_alone(retold, subject), retold.removeprefix(f"{subject.name} ")
+        else:
+            text = wording.quoted()
+            value = text if wording.leans_on_question else wording.own_words
+        when = self._when(key) if key in _DATED else None
+        return self._finished(Statement(subject, key, value, text=text, when=when))
 
-    def read(self, sentence: str) -> list[Statement]:
-        found: list[Statement] = []
-        self._current, carried = None, ""
-        for clause in _BREAK.split(sentence):
-            clause = without_lead_in(clause[:_MAX_CLAUSE])
-            if opening := DATE_PHRASE.match(clause):
-                clause, carried = clause[opening.end() :].lstrip(", "), f" {opening[0]}"
-                if not clause:
-                    continue
-            if found and found[-1].key in ("likes", "dislikes"):
-                clause = self._with_antecedent(clause, found[-1].value)
-            said = self._clause(clause)
-            if carried:
-                said = [s for s in self._clause(clause + carried) if s.when] or said
-            if not said:
-                self._current = None  # a verb without a subject only continues a statement
-            found += said
-            carried = ""
-        return found
+    def _when(self, key: str) -> Days | None:
+        """For what lies ahead, only a date that does: a past one does not end what is so now."""
+        when = self.wording.when(future=key in _AHEAD)
+        if when is None or key not in _AHEAD:
+            return when
+        return when if when.unit != "since" and when.after > self.wording.voice.today else None
 
-    @staticmethod
-    def _with_antecedent(clause: str, value: str) -> str:
-        return _IT.sub(lambda verb: f"{verb[1]}{verb[2]} {value}", clause)
+    def _relations(self) -> Iterator[Drafted]:
+        """Who a named relative is, unless a claim about them already says so."""
+        for person, _, named in self.mentions:
+            if named and person.tie and (person != self.subject or self._only_introduces()):
+                key = RELATIONS.get(person.tie.rpartition(" ")[2], person.tie)
+                text = f"{self._author.name}'s {person.tie} is {person.subject}"
+                if self.wording.foreign:
+                    text = self.wording.without_question().quoted()
+                claim = self._finished(
+                    Statement(self._author, key, person.subject, text=text, aliases=person.aliases)
+                )
+                tie = {"kind": "entity", "category": "relationship", "many": key_named(key).many, "tags": []}
+                yield Drafted(claim.model_copy(update=tie))
 
-    def _clause(self, clause: str) -> list[Statement]:
-        me, previous = Person(self.voice.subject), self._current
-        self._current = None
-        if own := self._about_own(me, clause):
-            self._current = me
-            return own
-        if match := _FIRST_PERSON.match(clause):
-            return self._said_of(me, match[1])
-        if match := _MY_RELATIVE.match(clause):
-            return self._about_relative(me, match[1].lower(), match[2], match[3])
-        if (match := _SHE_OR_HE.match(clause)) and self._other:
-            return self._said_of(self._other, match[1])
-        if previous and _ELIDED.match(clause):
-            return self._said_of(
-                previous, f"am {clause}" if clause.lower().startswith("allergic") else clause
-            )
-        if self.names_are_subjects and (match := _NAMED_SUBJECT.match(clause)):
-            return self._said_of(Person(match[1]), match[2])
-        return []
+    def _only_introduces(self) -> bool:
+        people = " ".join(mention.span.of(self.wording.message) for mention in self.mentions)
+        return content(self.wording.own_words) <= content(people)
 
-    def _said_of(self, person: Person, predicate: str) -> list[Statement]:
-        self._current = person
-        third = person.subject != self.voice.subject
-        if third:
-            self._other = person
-        return read_predicate(person, predicate, self.voice, third)
+    def _finished(self, statement: Statement, key_confidence: float = 1.0) -> Claim:
+        clause = self.wording.clause
+        claim = statement.claim(self.wording.voice.zone, many=False)
+        saved = "saved" in clause.qualities
+        passing = "passing" in clause.qualities and claim.key in _MAY_PASS and not saved
+        # Only a person's own word is certain.
+        confidence = round(min(0.99, clause.confidence * key_confidence), 2)
+        judged = {
+            "confidence": confidence,
+            "firm": confidence >= FIRM,
+            "category": self._category(claim),
+            "passing": passing,
+            "lasting": claim.lasting and not passing,
+            "tags": sorted({*claim.tags, *(clause.qualities & {HEALTH})}),
+            "source": "chat_save" if saved else claim.source,
+        }
+        return claim.model_copy(update=judged)
 
-    def _about_own(self, me: Person, clause: str) -> list[Statement]:
-        for pattern, key in (*_OWN, (_INTRODUCTION, "name")):
-            if match := pattern.match(clause):
-                return [Statement(me, key, match[1])]
-        if "my " not in clause.lower() and "our " not in clause.lower():
-            return []
-        if match := _OWN_LISTS.match(clause):
-            key = key_named(match[1] or match[2] or match[3]).name
-            if key != "occupation" or re.match(r"(?i)an? ", match[4]):
-                return [Statement(me, key, v) for v in (items if match[1] else phrase)(match[4])]
-        if match := _MY_FAVOURITE.match(clause):
-            return [Statement(me, f"favourite {match[1]}", value) for value in phrase(match[3])]
-        if match := _IS_MY_FAVOURITE.match(clause):
-            return [Statement(me, f"favourite {match[2] or ''}", value) for value in phrase(match[1])]
-        if match := _IS_MY_RELATIVE.match(clause):
-            return [relative(me, match[2], match[1])]
-        if match := _MY_PET.match(clause):
-            animal = match[1].lower()
-            pet = Statement(me, "pet", f"{'an' if animal[0] in 'aeiou' else 'a'} {animal}", bool(match[4]))
-            name = (match[2] or match[3] or "").removesuffix("'s")
-            return [replace(pet, value=f"{pet.value} named {name}") if name else pet]
-        return []
-
-    def _about_relative(self, me: Person, described: str, relation: str, rest: str) -> list[Statement]:
-        def named(name: str) -> Person:
-            return Person(name, f"{me.name}'s {described}", (f"my {described}",))
-
-        if match := _IS_NAMED.match(rest):
-            name = match[1] or match[2]
-            self._other = self._current = named(name)
-            return [relative(me, relation, name)]
-        unnamed = Person(f"{me.subject}'s {described.replace('mom', 'mother').replace('mum', 'mother')}")
-        if found := self._said_of(unnamed, rest.lstrip(", ")):
-            return found
-        if not (match := _NAME_THEN_MORE.match(rest)):
-            return []
-        name = match[1].removesuffix("'s")
-        if name == match[1] and (found := self._said_of(named(name), (match[2] or "").removeprefix("who "))):
-            return found
-        if name[0].isupper() and not name.isupper() and proper(name):
-            return [relative(me, relation, name)]
-        self._other = self._current = unnamed
-        return []
+    def _category(self, claim: Claim) -> Category:
+        qualities, is_open = self.wording.clause.qualities, claim.key in _OF_ANY_CATEGORY
+        has_tie = any(mention.person.tie for mention in self.mentions)
+        is_thing = claim.key == "entity" or ("work" in qualities and not (self.subject and self.subject.tie))
+        if self._is_about_another and not is_thing:
+            return "relationship"
+        if "hobby" in qualities and (is_open or claim.kind == "preference"):
+            return "hobby"
+        if is_open and "work" in qualities:
+            return "work"
+        return "relationship" if is_open and has_tie else claim.category

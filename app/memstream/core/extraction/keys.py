@@ -1,9 +1,12 @@
-"""The one vocabulary of keys. Rules and models both use it, so that their memories meet."""
+"""The one vocabulary of keys. The reader and language models both use it, so that their memories meet."""
 
-import re
 from dataclasses import dataclass
 
 from memstream.core.objects import Category, Kind
+from memstream.language.sentences import words
+
+# Tags.
+HEALTH, INSTRUCTION = "health", "instruction"
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,7 @@ class Key:
     category: Category = "personal"
     kind: Kind = "fact"
     lasting: bool = True
+    tags: tuple[str, ...] = ()
 
 
 _ONLY_ONE = ("partner", "mother", "father", "manager")
@@ -34,6 +38,13 @@ RELATIONS = {
     "kid": "child",
     "neighbor": "neighbour",
 }
+_WOMEN = (
+    "wife girlfriend fiancee fiancée mother mum mom daughter sister aunt niece grandmother grandma granny"
+)
+_MEN = "husband boyfriend fiance fiancé father dad son brother uncle nephew grandfather grandpa grandad"
+# The pronoun that a relation rules out.
+NEVER_CALLED = dict.fromkeys(f"{_WOMEN} granddaughter".split(), "he")
+NEVER_CALLED |= dict.fromkeys(f"{_MEN} grandson".split(), "she")
 
 KEYS = {
     key.name: key
@@ -50,11 +61,17 @@ KEYS = {
         Key("dwelling", "'s home is {}"),
         Key("staying_in", "is in {}", category="context", lasting=False),
         Key("language", "speaks {}", many=True),
-        Key("allergy", "is allergic to {}", many=True),
-        Key("health", "has {}", many=True),
+        Key("allergy", "is allergic to {}", many=True, tags=(HEALTH,)),
+        Key("health", "has {}", many=True, tags=(HEALTH,)),
+        Key("medication", "takes {}", many=True, tags=(HEALTH,)),
         Key("diet", "is {}", many=True),
         Key("avoids", "does not eat or drink {}", many=True),
         Key("trait", "is {}", many=True),
+        Key("skill", "has a skill: {}", many=True),
+        Key("beginner", "is new to {}", many=True, lasting=False),
+        Key("expert", "is experienced in {}", many=True),
+        Key("subscription", "'s plan is {}", category="context"),
+        Key("reference", "has the reference {}", many=True, category="context"),
         Key("owns", "has {}", many=True),
         Key("car", "drives {}"),
         Key("pet", "has {}", many=True),
@@ -90,6 +107,7 @@ KEYS = {
         Key("promised", "promised to {}", many=True, category="context", lasting=False),
         Key("entity", "is {}", False, "context", "entity"),
         Key("term", "uses the term {}", True, "context", "vocabulary"),
+        Key("instruction", "asked: “{}”", True, "preference", "preference", tags=(INSTRUCTION,)),
         Key("note", "{}", many=True),
     )
 }
@@ -102,6 +120,8 @@ _SYNONYMS = {
     **dict.fromkeys(("like", "loves", "enjoys", "interest"), "likes"),
     **dict.fromkeys(("dislike", "hates"), "dislikes"),
     **dict.fromkeys(("allergies", "allergic_to"), "allergy"),
+    "medicine": "medication",
+    "standing_request": "instruction",
     "pets": "pet",
     "hobbies": "hobby",
     "plans": "plan",
@@ -118,7 +138,7 @@ _SPELLINGS |= {"movie": "film", "flavor": "flavour"}
 
 def key_named(name: str, many: bool = True) -> Key:
     """The vocabulary's key for a name or a synonym. `many` decides only for a name that it lacks."""
-    name = "_".join(_SPELLINGS.get(word, word) for word in re.findall(r"[^\W_]+", name.lower()))[:60]
+    name = "_".join(_SPELLINGS.get(word, word) for word in words(name.lower()))[:60]
     if known := KEYS.get(_SYNONYMS.get(name, name or "note")):
         return known
     says = f"'s {name.replace('_', ' ')} is {{}}"

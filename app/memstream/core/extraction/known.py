@@ -1,12 +1,14 @@
 """What is known while a passage is read: stored memories, and the claims made since."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from memstream.core.claims import Claim, Target, canonical
+from memstream.core.claims import Claim, Target
+from memstream.core.curation import StatusChange
 from memstream.core.extraction.keys import RELATIONS
+from memstream.core.findings import Note
 from memstream.core.messages import Turn
 from memstream.core.objects import MemoryRecord
 
@@ -16,17 +18,16 @@ Fact = Claim | MemoryRecord
 _CLOSE_RELATIONS = frozenset(
     {"partner", "mother", "father", "manager", "son", "daughter", "brother", "sister"}
 )
-_RETRACTED_TOGETHER = {"owns": ("owns", "car", "pet"), "pet": ("pet",)}
 
 
-def words_of(text: str) -> set[str]:
-    return set(canonical(text).split())
+def target_of(fact: Fact) -> dict[str, Any]:
+    """The fields that name a memory."""
+    return {name: getattr(fact, name) for name in Target.model_fields}
 
 
 def retargeted(claim: Claim, fact: Fact) -> Claim:
     """The claim as a vote for, or a retraction of, a known memory."""
-    names = ("subject", "key", "value", "many", "kind", "category", "lasting", "title")
-    update = {name: getattr(fact, name) for name in names}
+    update = target_of(fact) | {name: getattr(fact, name) for name in ("kind", "category", "title")}
     # A memory's text has to hold its value.
     if not claim.retracts and fact.value.casefold() not in claim.text.casefold():
         update["text"] = fact.text
@@ -39,37 +40,53 @@ class Known:
     memories: Sequence[MemoryRecord]
 
     def __post_init__(self) -> None:
-        self._claims: dict[str, Claim] = {}  # the latest in each slot
+        self._claims: dict[str, Claim] = {}  # those that hold, by slot
+        self._ended: set[str] = set()  # ids of stored memories that the passage has replaced or ended
         self._names: set[str] = set()
-        self._by_message: dict[str, Sequence[Claim]] = {}
+        self._by_message: dict[str, list[Claim]] = {}
 
-    def add(self, turn: Turn, claims: Sequence[Claim]) -> None:
+    def add(self, turn: Turn, notes: Sequence[Note]) -> None:
+        claims = [note for note in notes if isinstance(note, Claim) and not note.retracts]
         self._by_message[turn.message_id] = claims
-        for claim in claims:
-            slot = claim.slot
-            self._claims.pop(slot, None)
-            self._claims[slot] = claim
         self._names |= _names(claims)
+        for note in notes:
+            if isinstance(note, Claim | StatusChange):
+                self._apply(note)
+
+    def _apply(self, note: Claim | StatusChange) -> None:
+        slot, memory_id = note.slot, note.memory_id(self.user_id)
+        self._ended.add(memory_id)
+        if isinstance(note, Claim) and not note.retracts:
+            self._claims.pop(slot, None)
+            self._claims[slot] = note
+            self._ended.update(self._rivals.get(slot, ()))
+        elif (held := self._claims.get(slot)) and held.memory_id(self.user_id) == memory_id:
+            del self._claims[slot]
 
     def said_in(self, turn: Turn) -> list[Fact]:
         """What a turn of this session gave. Message ids repeat between sessions, so its time counts too."""
         if turn.message_id in self._by_message:
-            return [claim for claim in self._by_message[turn.message_id] if not claim.retracts]
-        return [
+            return list(self._by_message[turn.message_id])
+        cited = [
             memory
             for memory in self._active
             if turn.message_id in memory.source_message_ids and memory.last_confirmed == turn.created_at
         ]
+        cited.sort(key=lambda memory: [span.start for span in memory.spans[-1:]])
+        return [*cited]
 
     def facts(self) -> list[Fact]:
         """What holds now, newest first."""
-        said = [claim for claim in reversed(self._claims.values()) if not claim.retracts]
-        stored = zip(self._active, self._slots, strict=True)
-        return [*said, *(memory for memory, slot in stored if slot not in self._claims)]
+        return [*reversed(self._claims.values()), *(m for m in self._active if m.id not in self._ended)]
 
     @cached_property
-    def _slots(self) -> list[str]:
-        return [_slot_of(memory) for memory in self._active]
+    def _rivals(self) -> dict[str, list[str]]:
+        """By slot, the active memories that another value would supersede."""
+        rivals: dict[str, list[str]] = {}
+        for memory in self._active:
+            if not memory.many or memory.key in ("likes", "dislikes"):
+                rivals.setdefault(_slot_of(memory), []).append(memory.id)
+        return rivals
 
     @cached_property
     def _active(self) -> list[MemoryRecord]:
@@ -81,12 +98,12 @@ class Known:
         return {self.user_id.casefold(), *_names(m for m in self.memories if m.status != "archived")}
 
     @cached_property
-    def _by_content(self) -> dict[tuple[str, str, str], MemoryRecord]:
-        return {_content_of(memory): memory for memory in self.memories}
+    def _by_id(self) -> dict[str, MemoryRecord]:
+        return {memory.id: memory for memory in self.memories}
 
     def stored(self, claim: Claim) -> MemoryRecord | None:
-        """The memory, of any status, that says exactly this."""
-        return self._by_content.get(_content_of(claim))
+        """The memory, of any status, that has this claim's id."""
+        return self._by_id.get(claim.memory_id(self.user_id))
 
     def merged_into(self, claim: Claim) -> MemoryRecord | None:
         """Where a duplicate's votes go now. A superseded or corrected value is not a duplicate."""
@@ -94,7 +111,7 @@ class Known:
         for _ in self.memories:  # bounds a cycle
             if not memory or not memory.replaced_by or memory.corrected_at:
                 break
-            into = next((other for other in self.memories if other.id == memory.replaced_by), None)
+            into = self._by_id.get(memory.replaced_by)
             if not into or _slot_of(into) == _slot_of(memory):
                 break
             memory = survivor = into
@@ -112,27 +129,6 @@ class Known:
             return "user"
         return speaker
 
-    def align(self, claim: Claim) -> Claim:
-        """Points a claim at the one known memory that it names in fewer or other words."""
-        if not claim.retracts and not claim.key.startswith("favourite"):
-            return claim
-        mine = [fact for fact in self.facts() if fact.subject.casefold() == claim.subject.casefold()]
-        value = canonical(claim.value)
-        if claim.retracts:
-            keys = _RETRACTED_TOGETHER.get(claim.key, (claim.key,))
-            matches = [f for f in mine if f.key in keys and set(value.split()) <= words_of(f.value)]
-            matches = [f for f in matches if canonical(f.value) == value] or matches
-        else:
-            matches = [
-                fact
-                for fact in mine
-                if fact.key.startswith("favourite")
-                and "favourite" in (fact.key, claim.key)
-                and canonical(fact.value) == value
-            ]
-        unique = len({(fact.key, canonical(fact.value)) for fact in matches}) == 1
-        return retargeted(claim, matches[0]) if unique else claim
-
     def name_for(self, subject: str) -> str:
         """Turns "user's wife" or "Sammy" into "Sam", when only one known name fits."""
         owner, _, relation = subject.rpartition("'s ")
@@ -146,22 +142,17 @@ class Known:
                 if fact.kind == "entity" and subject.casefold() in map(str.casefold, fact.aliases)
             }
             return meant.pop() if len(meant) == 1 else subject
-        alias = re.compile(rf"my {re.escape(relation)}", re.IGNORECASE)
-        names = {}
+        alias, names = f"my {relation}".casefold(), {}
         for fact in self.facts():
             if fact.key == key and fact.subject == owner:
                 names[fact.value.casefold()] = fact.value
-            elif owner == "user" and fact.key not in RELATIONS and any(map(alias.fullmatch, fact.aliases)):
+            elif owner == "user" and fact.key not in RELATIONS and alias in map(str.casefold, fact.aliases):
                 names[fact.subject.casefold()] = fact.subject
         return next(iter(names.values())) if len(names) == 1 else subject
 
 
 def _slot_of(memory: MemoryRecord) -> str:
-    return Target(subject=memory.subject, key=memory.key, value=memory.value, many=memory.many).slot
-
-
-def _content_of(fact: Fact) -> tuple[str, str, str]:
-    return fact.subject.casefold(), fact.key, canonical(fact.value)
+    return Target(**target_of(memory)).slot
 
 
 def _names(facts: Iterable[Fact]) -> set[str]:

@@ -1,107 +1,90 @@
-"""Puts in what "the second one" or "she" means, where the conversation leaves no doubt."""
+"""Finds the subject of each clause of a message, looking back through the window for "she" and "he"."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from memstream.core.extraction import lexicon
-from memstream.core.extraction.prose import own_words, sentences
+from memstream.core.extraction.known import Known
+from memstream.core.extraction.people import (
+    Mention,
+    Pronoun,
+    antecedent,
+    mentions_in,
+    opening_pronoun,
+    people_in,
+    pet_in,
+)
+from memstream.core.extraction.statements import Person, Read
 from memstream.core.messages import Turn
+from memstream.language.reader.annotation import Annotation, Clause
+from memstream.language.sentences import words
 
-_LONGEST_REPLY, _LONGEST_OFFER, _WORDS_IN_AN_OPTION = 400, 6000, 10
-_PLACES = {"first": 0, "second": 1, "third": 2, "fourth": 3, "fifth": 4, "last": -1}
-_PLACES |= {"former": 0, "latter": -1}
-_ORDINAL = re.compile(
-    rf"(?:\bthe |^)(?P<place>{'|'.join(_PLACES)})(?: (?:one|option|choice)\b(?! of | to )"
-    r"|(?=\s*(?:[,.!]|please|$)))|\b(?:option|number) (?P<number>[1-9])\b(?! [a-z]{4})",
-    re.IGNORECASE,
-)
-_NUMBER = re.compile(r"(?:^|\s)[*(]{0,2}([1-9])[.)] +")
-_BULLET = re.compile(r"^[-*•] +(.+)", re.MULTILINE)
-_DESCRIPTION = re.compile(r"[,:;.?!(\n]| [-–—] | (?:or|and)\s*$")
-_BEFORE_OPTIONS = re.compile(
-    r".*(?::|\b(?:in|to|at|on|for|with|about|try|suggest|recommend|prefer|either|like|want|use|play|have"
-    r"|are you|is it|rather))\s+",
-    re.IGNORECASE,
-)
-_PREPOSITION = re.compile(r"^(?:in|to|at|on|for|with|about) ")
-
-_CANNOT_BE = {
-    "he": re.compile(
-        r"wife|girlfriend|fianc[eé]e|(?:grand)?(?:mother|ma|daughter)|granny|m[ou]m|sister|aunt|niece"
-    ),
-    "she": re.compile(r"husband|boyfriend|fianc[eé]|(?:grand)?(?:father|pa|d?ad|son)|brother|uncle|nephew"),
-}
-_SHE_OR_HE = re.compile(r"(?:^|(?<=[.!?,] ))(s?he)(?=[ '’])", re.IGNORECASE)
-_RELATIVE = re.compile(
-    rf"\b(?i:my (?:{lexicon.RELATION_DETAIL} )?({lexicon.RELATION}))\b(?!['’]s)(?:,? ([A-ZÀ-Þ][^\W\d_]+))?"
-)
-_NAME = re.compile(r"(?<=[\w,] )[A-ZÀ-Þ][^\W\d_A-Z]+")
-_SOMEBODY = re.compile(
-    rf"\b(?:{lexicon.RELATION}|{lexicon.ANIMAL}|{lexicon.OCCUPATION}|(?:wo)?man|guy)\b", re.I
-)
+# Someone who is named later in a clause than this is not what it is about.
+_SUBJECT_WITHIN_WORDS = 4
+_RECENT_CHARACTERS = 400
 
 
-def with_choice(reply: str, offer: str) -> str:
-    """The reply, with the option that it picks by position spelled out."""
-    pick = _ORDINAL.search(reply) if len(reply) <= _LONGEST_REPLY else None
-    if not pick:
-        return reply
-    place = int(pick["number"]) - 1 if pick["number"] else _PLACES[pick["place"].lower()]
-    options = _options(offer[-_LONGEST_OFFER:])
-    if len(options) < max(2, place + 1) or not 0 < len(options[place].split()) <= _WORDS_IN_AN_OPTION:
-        return reply
-    return reply[: pick.start()] + options[place] + reply[pick.end() :]
+def read_turn(read: Read, turn: Turn, before: Sequence[Turn]) -> Annotation:
+    return read(turn.content, before[-1].content if before else "", by_assistant=turn.role == "assistant")
 
 
-def _options(offer: str) -> list[str]:
-    _, *parts = _NUMBER.split(offer)
-    numbers = [int(number) for number in parts[::2]]
-    if len(numbers) > 1 and numbers != list(range(1, len(numbers) + 1)):
-        return []  # several lists
-    listed = parts[1::2] if len(numbers) > 1 else _BULLET.findall(offer)
-    return [_label(item) for item in listed] if listed else _alternatives(offer)
+class Resolved(NamedTuple):
+    subject: Person | None  # None when the clause is about someone or something that it does not name
+    mentions: list[Mention]
+    pronoun: Pronoun | None = None  # the one that stands for the subject
 
 
-def _label(item: str) -> str:
-    label = _DESCRIPTION.split(item.replace("*", "").strip(), maxsplit=1)[0].strip()
-    return re.sub(r"^(?:The|An?) ", lambda article: article[0].lower(), label)
+@dataclass(frozen=True)
+class References:
+    read: Read
+    text: str
+    annotation: Annotation
+    author: str
+    before: Sequence[Turn]
+    known: Known
+
+    def resolve(self, clause: Clause) -> Resolved:
+        mentions = mentions_in(self.text, clause, self.author)
+        if "other" not in clause.qualities:
+            return Resolved(Person(self.author), mentions)
+        pronoun = opening_pronoun(self.text, clause)
+        if pronoun and not any(mark.span.start < pronoun.span.start for mark in clause.marks):
+            person = antecedent(pronoun, self._people_before(clause))
+            return Resolved(self._by_name(person), mentions, pronoun) if person else Resolved(None, mentions)
+        if not mentions or not self._stands_early(mentions[0], clause):
+            return Resolved(None, mentions)
+        subject = self._by_name(mentions[0].person)
+        return Resolved(subject, [mentions[0]._replace(person=subject), *mentions[1:]])
+
+    def _by_name(self, person: Person) -> Person:
+        return replace(person, subject=self.known.name_for(person.subject))
+
+    def _stands_early(self, mention: Mention, clause: Clause) -> bool:
+        lead = words(self.text[clause.span.start : mention.span.start])
+        return self.annotation.foreign or len(lead) <= _SUBJECT_WITHIN_WORDS
+
+    def _people_before(self, clause: Clause) -> Iterator[list[Person]]:
+        """The people of this message's earlier clauses and then of the author's turns, the nearest first."""
+        earlier = [each for each in self.annotation.clauses if each.span.end <= clause.span.start]
+        for each in reversed(earlier):
+            people = [mention.person for mention in mentions_in(self.text, each, self.author)]
+            pet = pet_in(self.text, each, self.author)
+            yield people or ([pet] if pet else [])
+        yield people_in(self.text, earlier, self.author)
+        for at, turn in reversed(list(enumerate(self.before))):
+            if turn.role == "user" and self.known.subject_of(turn) == self.author:
+                yield people_in(
+                    turn.content, read_turn(self.read, turn, self.before[:at]).clauses, self.author
+                )
+            if _names_a_stranger(turn.content):
+                return
 
 
-def _alternatives(offer: str) -> list[str]:
-    """Of "Do you live in Porto or in Braga?". The first is empty when its start cannot be told."""
-    sentence = next((each for each in sentences(offer)[:-3:-1] if each.count(" or ") == 1), "")
-    opening, _, last = sentence.partition(" or ")
-    # A list of three may follow a lead-in that ends in a comma.
-    lead_in, *middle = opening.rstrip(",").split(", ")
-    while middle and (len(middle[0].split()) > 3 or not _BEFORE_OPTIONS.match(lead_in)):
-        lead_in = middle.pop(0)
-    start = _BEFORE_OPTIONS.match(lead_in)
-    first = lead_in[start.end() :] if start else ""
-    return [_PREPOSITION.sub("", _label(option)) for option in (first, *middle, last)]
-
-
-def with_person(turn: Turn, text: str, before: Sequence[Turn]) -> str:
-    """The text, with its first "she" or "he" replaced by the relative whom the author last spoke of."""
-    pronoun = _SHE_OR_HE.search(text)
-    if not pronoun or _mentions_somebody(text[: pronoun.start()]):
-        return text
-    for earlier in reversed(before):
-        is_own = (earlier.role, earlier.user_id, earlier.speaker) == (turn.role, turn.user_id, turn.speaker)
-        said = own_words(earlier.content[-_LONGEST_OFFER:])
-        relatives = list(_RELATIVE.finditer(said)) if is_own else []
-        if len(relatives) == 1:
-            [relative] = relatives
-            since = "\n".join(each.content for each in before[before.index(earlier) + 1 :])
-            others = said[: relative.start()] + said[relative.end() :]
-            strangers = set(_NAME.findall(since)) - set(_NAME.findall(said))
-            fits = not _CANNOT_BE[pronoun[1].lower()].fullmatch(relative[1].lower())
-            if fits and not strangers and not _SOMEBODY.search(others):
-                who = "my" + relative[0][2:].replace(",", "")
-                return text[: pronoun.start()] + who + re.sub(r"^['’]s\b", " is", text[pronoun.end() :])
-        if is_own and _mentions_somebody(said):
-            break
-    return text
-
-
-def _mentions_somebody(text: str) -> bool:
-    return bool(_SOMEBODY.search(text) or _NAME.search(text))
+def _names_a_stranger(text: str) -> bool:
+    """A full name in passing, as in "Have you read Jane Austen?", may be whom "she" means."""
+    said = text[-_RECENT_CHARACTERS:].split()
+    runs = zip(said, said[1:], said[2:], strict=False)
+    return any(
+        lead.islower() and first.isalpha() and first.istitle() and last.istitle()
+        for lead, first, last in runs
+    )

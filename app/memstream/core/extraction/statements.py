@@ -1,14 +1,22 @@
 """A statement is a claim before the vocabulary has filled in its kind, category and wording."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, date, datetime, tzinfo
+from typing import Protocol
 
 from memstream.core.claims import Claim
-from memstream.core.extraction.dates import Span
-from memstream.core.extraction.grammar import as_sentence
 from memstream.core.extraction.keys import key_named
+from memstream.language.dates import Days
+from memstream.language.reader.annotation import Annotation
+from memstream.language.retelling import as_sentence
 
 _TITLE_LENGTH = 80
+
+
+class Read(Protocol):
+    """The reader's one question."""
+
+    def __call__(self, text: str, previous: str = "", *, by_assistant: bool = False) -> Annotation: ...
 
 
 @dataclass(frozen=True)
@@ -17,21 +25,28 @@ class Voice:
 
     subject: str
     at: datetime
-    time_zone: str = "UTC"
+    zone: tzinfo = UTC
+
+    @property
+    def today(self) -> date:
+        return self.at.astimezone(self.zone).date()
 
 
 @dataclass(frozen=True)
 class Person:
-    """A subject, and how a sentence introduces it."""
+    """A subject, and its tie to the speaker if that is known."""
 
     subject: str
-    introduction: str = ""  # "the user's cousin"
-    aliases: tuple[str, ...] = ()
+    tie: str = ""  # "cousin"
 
     @property
     def name(self) -> str:
         unnamed = self.subject in ("user", "assistant") or self.subject.startswith("user's ")
         return f"the {self.subject}" if unnamed else self.subject
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        return (f"my {self.tie}",) if self.tie and not self.subject.endswith(f"'s {self.tie}") else ()
 
 
 @dataclass(frozen=True)
@@ -40,22 +55,16 @@ class Statement:
     key: str
     value: str
     retracts: bool = False
-    says: str | None = None  # replaces the key's own wording
-    text: str | None = None  # replaces the whole sentence
-    when: Span | None = None
+    text: str | None = None  # replaces the key's own wording
+    when: Days | None = None
     aliases: tuple[str, ...] = ()
-    source: str = "extracted"
 
-    def claim(self, many: bool = True) -> Claim:
+    def claim(self, zone: tzinfo = UTC, many: bool = True) -> Claim:
+        """`many` decides only for a key that the vocabulary lacks."""
         key = key_named(self.key, many)
         value, when = self.value, self.when
-        text = self.text or self._sentence(self.says or key.says)
-        if when and str(when) not in text:
-            text = f"{text.rstrip('.')} {when}"
-        if when and key.kind == "event":
-            value = f"{value} {when}"  # the same deed on another day is another event
         title = value if key.says == "{}" else f"{key.name.replace('_', ' ')}: {value}"
-        if self.person.subject != "user":
+        if self.person.subject != "user" and not title.startswith(self.person.subject):
             title = f"{self.person.subject}, {title}"
         return Claim(
             subject=self.person.subject,
@@ -65,24 +74,22 @@ class Statement:
             kind=key.kind,
             category=key.category,
             lasting=key.lasting,
+            tags=list(key.tags),
             title=title_of(title),
-            text=as_sentence(text),
+            text=as_sentence(self.text or self.sentence()),
             retracts=self.retracts,
-            occurred_at=when.occurred_at if when else None,
-            expires_at=when.ends_at if when and not key.lasting and key.kind != "event" else None,
+            occurred_at=when.occurred_at(zone) if when else None,
+            expires_at=when.ends_at(zone) if when and not key.lasting and key.kind != "event" else None,
             aliases=[*self.person.aliases, *self.aliases],
-            source=self.source,
         )
 
-    def _sentence(self, says: str) -> str:
+    def sentence(self) -> str:
+        """In the key's own wording."""
+        says = key_named(self.key).says
         if self.retracts:
             says = says.replace("is ", "is no longer ", 1) if "is {" in says or says[:3] == "is " else says
             says = says if "no longer" in says else f"no longer {says}"
-        name, introduction = self.person.name, self.person.introduction
-        predicate = says.replace("{}", self.value)
-        if says.startswith("'s"):
-            return f"{introduction} {name}{predicate}"
-        return f"{name}, {introduction}, {predicate}" if introduction else f"{name} {predicate}"
+        return self.person.name + ("" if says.startswith("'s") else " ") + says.replace("{}", self.value)
 
 
 def title_of(text: str) -> str:

@@ -3,6 +3,6 @@
 from memstream.core.search.index import IndexedMessage, MessageIndex
 from memstream.core.search.passages import Span, split_passages
 from memstream.core.search.shelf import Shelf
-from memstream.core.search.words import terms
+from memstream.language.terms import terms
 
 __all__ = ["IndexedMessage", "MessageIndex", "Shelf", "Span", "split_passages", "terms"]

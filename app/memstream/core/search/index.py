@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from memstream.core.messages import Role
 from memstream.core.search.texts import Floats, Texts, grown
 from memstream.core.search.traits import TRAITS, traits
-from memstream.core.search.words import STOP_WORDS, fold
+from memstream.language.terms import STOP_WORDS, fold
 
 NOBODY = -1
 _BYTES_PER_MESSAGE = 900  # of Python objects, beside the content

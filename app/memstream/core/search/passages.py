@@ -3,12 +3,14 @@
 import re
 from typing import NamedTuple
 
+from memstream.language.sentences import SENTENCE_END
+
 # Bytes rather than characters, because they follow a tokenizer's cost across scripts.
 WHOLE_BYTES = 480  # a message up to this long is one passage
 _PASSAGE_BYTES = 330
 
 # Where to cut, from the best place to the worst.
-_BREAKS = [re.compile(pattern) for pattern in (r"\n\s*\n", r"[.!?]\s|[。！？।\n]", r"[,;]\s|[，、；]", r"\s")]
+_BREAKS = [re.compile(pattern) for pattern in (r"\n\s*\n", SENTENCE_END.pattern, r"[,;]\s|[，、；]", r"\s")]
 # "Thanks, Ana!" and "Hey Ana,": whom a line addresses says nothing of what it is about.
 _ADDRESS = re.compile(r", [A-Z][a-z]+(?=[!?])|(?<=\bHey) [A-Z][a-z]+|(?<=\bHi) [A-Z][a-z]+")
 

@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import datetime, time, tzinfo
+from typing import NamedTuple
 
-from memstream.core.search.dates import Stretch, named_dates
 from memstream.core.search.index import MessageIndex
 from memstream.core.search.matching import term_weights, unrelated_cosine
 from memstream.core.search.texts import Floats, Texts
-from memstream.core.search.words import UNSPACED, fold, terms
+from memstream.language.dates import find_dates, without_dates
+from memstream.language.terms import UNSPACED, fold, terms
 
 # A longer query is read by its two ends, where people put the question.
 _READ_CHARACTERS = 1500
@@ -62,6 +63,13 @@ _SMALL_TALK = _FRAMING | frozenset(
 )
 
 
+class Stretch(NamedTuple):
+    """From `start` up to `end`, in epoch seconds."""
+
+    start: float
+    end: float
+
+
 @dataclass(frozen=True, slots=True)
 class Query:
     weights: dict[str, float]  # each search term's share of the query
@@ -77,6 +85,16 @@ class Query:
     asks_when: bool
     asks_how_many: bool
     asks_which: bool
+
+
+def named_dates(query: str, now: datetime, zone: tzinfo) -> tuple[list[Stretch], str]:
+    """The stretches that a query names, and the query without them."""
+    phrases = find_dates(query, now.astimezone(zone).date())
+    edges = (phrase.days.roughly or (phrase.days.first, phrase.days.after) for phrase in phrases)
+    stretches = [
+        Stretch(*(datetime.combine(day, time(), zone).timestamp() for day in days)) for days in edges
+    ]
+    return stretches, without_dates(query, phrases)
 
 
 def _clipped(query: str) -> str:

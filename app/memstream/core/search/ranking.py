@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from memstream.core.search.index import IndexedMessage, MessageIndex
+from memstream.core.search.index import NOBODY, IndexedMessage, MessageIndex
 from memstream.core.search.query import Query
 from memstream.core.search.signals import shortlist, shortlist_size
 from memstream.core.search.texts import Rows
@@ -32,6 +32,7 @@ class MessageHit(NamedTuple):
     score: float
     passage: str  # the one that matched best
     parts: NDArray[np.float64]  # relevance, standing, then each weighted signal
+    previous: IndexedMessage | None = None  # the turn before it
 
     @property
     def why(self) -> dict[str, float]:
@@ -91,4 +92,5 @@ def rank_messages(index: MessageIndex, query: Query, hidden: Rows, wanted: int) 
             own = found.passage_scores[index.column("first_passage")[row] :][: len(message.passages)]
             start, end, _, _ = message.passages[int(own.argmax())]
             passage = message.content[start:end].strip()
-        yield MessageHit(message, score, passage, why)
+        before = index.column("before")[row]
+        yield MessageHit(message, score, passage, why, None if before == NOBODY else index.messages[before])

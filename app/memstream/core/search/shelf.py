@@ -26,7 +26,7 @@ from memstream.core.search.query import Query
 from memstream.core.search.ranking import MEANING_OF_DATE, relevance
 from memstream.core.search.signals import closeness
 from memstream.core.search.texts import Floats, Texts
-from memstream.core.search.words import terms
+from memstream.language.terms import terms
 
 Findable = MemoryRecord | Episode | DocumentSection | Thought
 S = TypeVar("S", bound=Stored)

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from memstream.core.search.dates import Stretch
 from memstream.core.search.index import NOBODY, MessageIndex
 from memstream.core.search.matching import Matches, match
-from memstream.core.search.query import Query
+from memstream.core.search.query import Query, Stretch
 from memstream.core.search.texts import Floats, Rows, rarity, saturated
 from memstream.core.search.traits import TRAITS
 

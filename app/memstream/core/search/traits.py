@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from memstream.core.search.words import terms
+from memstream.language.terms import terms
 
 TRAITS = ("asks", "first_person", "dated", "counted", "naming")
 

@@ -17,10 +17,25 @@ from memstream.stream.stage import Record
 from memstream.stream.topics import STAGE_SOURCES
 
 _PROBE_SECONDS = 8
-RULES_NOTE = (
-    "The rules extractor keeps only explicit English statements. A model adds implied facts, opinions, "
-    "other languages, entities, vocabulary and promises: set MEMSTREAM_LLM=ollama:qwen2.5:3b."
-)
+_LANGUAGE_SAMPLE, _FEWEST_TO_JUDGE, _MANY_FOREIGN = 300, 10, 0.2
+
+
+async def language_warning(backend: Backend) -> str | None:
+    """If the English reader is passing over many messages."""
+    if _languages(backend) != "en":
+        return None
+    (row,) = await backend.database.run("languages_sampled", limit=_LANGUAGE_SAMPLE)
+    if row.sampled < _FEWEST_TO_JUDGE or row.other < _MANY_FOREIGN * row.sampled:
+        return None
+    return (
+        f"About {row.other / row.sampled:.0%} of messages are not in English, and the English reader keeps "
+        "nothing of them. Restart with MEMSTREAM_LANGUAGES=any, then run: memstream replay --re-extract"
+    )
+
+
+def _languages(backend: Backend) -> str:
+    state = running_stack(backend.settings)
+    return state.languages if state else backend.settings.languages
 
 
 async def read_status(backend: Backend, *, with_lag: bool = True) -> Status:
@@ -34,12 +49,14 @@ async def read_status(backend: Backend, *, with_lag: bool = True) -> Status:
         embedder=settings.embedder,
         workers=[Worker(pid=worker.pid, stages=worker.stages) for worker in state.workers] if state else [],
     )
-    status.notes = [RULES_NOTE] if status.llm == "rules" else []
 
     async def from_postgres() -> None:
         generation = await read_generation(backend.database)
         status.embedder = generation.embedder
-        status.notes += filter(None, [embedder_warning(generation.embedder, settings.embedder)])
+        wanted = settings.embedder_wanted(generation.embedder)
+        status.notes += filter(
+            None, [embedder_warning(generation.embedder, wanted), await language_warning(backend)]
+        )
         status.problems += [] if generation.complete else [REBUILDING]
         status.awaiting_vectors = (await backend.database.run("count_awaiting_vectors"))[0].count
 

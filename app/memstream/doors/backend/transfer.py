@@ -46,7 +46,9 @@ async def export_user(backend: Backend, user_id: str) -> AsyncIterator[bytes]:
             yield _line(row.type, **{row.type: stored.model_dump(mode="json")})
         async for row in connection.stream("export_records", user_key=user_key):
             kind = "finding" if row.log == "findings" else "message"
-            yield _line(kind, **{kind: orjson.loads(row.body) | {"position": row.rank}})
+            record = orjson.loads(row.body) | {"position": row.rank}
+            record.pop("restored", None)
+            yield _line(kind, **{kind: record})
         async for row in connection.stream("recalls_before", user_key=user_key, before=2**62, limit=None):
             yield _line("recall", recall=orjson.loads(row.body))
         yield _line(FOOTER)
@@ -109,7 +111,7 @@ class Restoration:
         message = validate(Message, fields)
         if message.session_key != ids.session_key(message.members, message.session_id):
             raise Refused("session_key: a message of the export is damaged")
-        message.key = journal_key(message, self._era)
+        message.key, message.restored = journal_key(message, self._era), True
         self.messages += 1
         return message
 

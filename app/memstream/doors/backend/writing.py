@@ -104,7 +104,7 @@ async def carry_out(backend: Backend, command: Command) -> Finding | None:
         update={"command_id": command.command_id or uuid.uuid4().hex}
     )
     record = command_record(command)
-    desk = await CommandDesk.open(backend.database, await backend.router(), [command])
+    desk = await CommandDesk.open(backend.settings, backend.database, await backend.router(), [command])
     rehearsal = Arrival(int(time.time() * 1000) + 1, 0, 0)
     blank = desk.blank_finding(command, rehearsal)
     await desk.records_for(command, rehearsal)

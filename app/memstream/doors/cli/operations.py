@@ -94,15 +94,18 @@ async def _re_extract(backend: "Backend", user: str | None, yes: bool) -> None:
     from memstream.doors.backend.reading import UserMemory
     from memstream.doors.backend.wiring import running_stack
     from memstream.doors.cli.files import wait_with_progress
+    from memstream.settings import BUILT_IN
 
     llm, state = backend.settings.llm, running_stack(backend.settings)
-    if state and state.llm != llm:
+    if state and state.llm != llm and {state.llm, llm} != set(BUILT_IN):
         raise Misconfigured(f"the workers run {state.llm}. Restart them with MEMSTREAM_LLM={llm} first")
     user_id = user and (await UserMemory.of(backend, user)).user_id
     await wait_with_progress(backend)
     jobs = await re_extract(backend, user_id, dry_run=True)
-    if llm == "rules":
-        say(f"Re-extracting takes {jobs} jobs: 0 model calls with rules, or about one each with a model.")
+    if llm in BUILT_IN:
+        say(
+            f"Re-extracting takes {jobs} jobs: 0 model calls with the reader, or about one each with a model."
+        )
     else:
         say(f"Re-extracting takes about {jobs} calls to {llm}.")
         confirm("Go on?", yes or not sys.stdin.isatty())
@@ -160,6 +163,7 @@ def settings(
         bool | None, typer.Option("--on/--off", help="Whether anything is kept or recalled.")
     ] = None,
     never: Annotated[list[str] | None, typer.Option(help="A category never to keep. '' clears them.")] = None,
+    never_tag: Annotated[list[str] | None, typer.Option(help="Likewise a tag, such as health.")] = None,
     visibility: Annotated[str | None, typer.Option(help="The default: private, shared or public.")] = None,
     time_zone: Annotated[str | None, typer.Option(help="Such as Europe/Lisbon.")] = None,
     alias: Annotated[list[str] | None, typer.Option(help="Another id of this user. '' clears them.")] = None,
@@ -170,6 +174,7 @@ def settings(
     given = {
         "memory_enabled": memory,
         "blocked_categories": never and list(filter(None, never)),
+        "blocked_tags": never_tag and list(filter(None, never_tag)),
         "default_visibility": visibility,
         "time_zone": time_zone,
         "aliases": alias and list(filter(None, alias)),

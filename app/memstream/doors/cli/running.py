@@ -70,7 +70,7 @@ def _announce(state: "StackState") -> None:
 
     say(f"memstream is ready.\n  console and API  {state.http}\n  Kafka            {state.kafka}")
     generation = with_backend(lambda backend: read_generation(backend.database))
-    if warning := embedder_warning(generation.embedder, state.embedder):
+    if warning := embedder_warning(generation.embedder, load_settings().embedder_wanted(generation.embedder)):
         complain(warning, "warning")
 
 

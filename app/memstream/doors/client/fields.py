@@ -13,6 +13,7 @@ Role = Literal["user", "assistant", "system", "tool"]
 
 class MessageFields(TypedDict, total=False):
     created_at: When | None
+    utc_offset: int | None
     edited_at: When | None
     speaker: str | None
     participants: list[str] | None
@@ -71,6 +72,7 @@ class RangeFields(TypedDict, total=False):
 class SettingsFields(TypedDict, total=False):
     memory_enabled: bool | None
     blocked_categories: list[Category] | None
+    blocked_tags: list[str] | None
     default_visibility: Visibility | None
     time_zone: str | None
     aliases: list[str] | None

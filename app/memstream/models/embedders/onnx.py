@@ -6,27 +6,25 @@ several texts at once, each on one thread, so that no thread ever spins.
 """
 
 import asyncio
-import os
-import sys
 import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import orjson
 
 from memstream.core.errors import Misconfigured, Unavailable
+from memstream.language.bert import open_session
+from memstream.language.hub import TOKENIZER
+from memstream.language.threads import bulk_threads, thread_count
 from memstream.models.embedder import Vector
 from memstream.models.embedders.cached import unit
-from memstream.models.embedders.onnx_files import POOLING, TOKENIZER, locate
+from memstream.models.embedders.onnx_files import POOLING, locate
 
 _MAX_TOKENS = 256
-_MAX_THREADS = 4
 _TEXTS_PER_JOB = 8
-_BULK_NICENESS = 5
 # Bulk work stands aside for queries, but an endless stream of them must not stop it.
 _MAX_YIELD_SECONDS = 0.02
 _RETRY_DOWNLOAD_SECONDS = 5
@@ -35,16 +33,11 @@ _RETRY_DOWNLOAD_SECONDS = 5
 class _Model:
     def __init__(self, name: str, cache: Path) -> None:
         folder, graph = locate(name, cache)
-        import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_mem_pattern = False  # it would keep a plan for every length of text
-        options.log_severity_level = 3
         try:
             tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
-            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+            self._session = open_session(graph)
         except Exception as error:  # neither library's errors have a narrower base
             raise Misconfigured(f"cannot load the embedder in {folder}: {error}") from error
         tokenizer.padding = None
@@ -69,13 +62,6 @@ class _Model:
         return unit(states[0] if self._first_token else states.sum(axis=0))
 
 
-def _lower_priority() -> None:
-    """Lets queries in other processes go first too. Only Linux gives a thread a priority of its own."""
-    if sys.platform == "linux":
-        with suppress(OSError):
-            os.nice(_BULK_NICENESS)
-
-
 class OnnxEncoder:
     def __init__(self, name: str, cache: Path) -> None:
         self._name = name
@@ -83,10 +69,8 @@ class OnnxEncoder:
         self._model: _Model | None = None
         self._loading = threading.Lock()
         self._outage: tuple[float, str] | None = None
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        threads = min(cores, _MAX_THREADS)
-        self._queries = ThreadPoolExecutor(threads, "embed-query")
-        self._bulk = ThreadPoolExecutor(threads, "embed-bulk", _lower_priority)
+        self._queries = ThreadPoolExecutor(thread_count(), "embed-query")
+        self._bulk = bulk_threads("embed-bulk")
         self._queries_waiting = 0
         self._no_queries = threading.Event()
         self._no_queries.set()

@@ -1,12 +1,13 @@
-"""Extractors: the rules, or a language model that is held to the same vocabulary."""
+"""Extractors: the reader, or a language model that is held to the same vocabulary."""
 
 import re
 
+from memstream.language.reader.service import Reader
 from memstream.models.embedder import Embedder
 from memstream.models.extraction.brief import BriefProfile
+from memstream.models.extraction.builtin import BuiltInExtractor
 from memstream.models.extraction.full import FullProfile
 from memstream.models.extraction.model import ModelExtractor
-from memstream.models.extraction.rules import RulesExtractor
 from memstream.models.extractor import Extractor
 from memstream.models.language import LanguageModel
 
@@ -15,11 +16,12 @@ _FULL_PROMPT_WINDOW = 4096
 _SIZE = re.compile(r"[:_/-]e?(\d+(?:\.\d+)?)([bm])(?![a-z0-9])", re.IGNORECASE)
 
 
-def build_extractor(model: LanguageModel | None, embedder: Embedder | None) -> Extractor:
-    """Without a model, the rules. The embedder lets a model's paraphrases become votes."""
+def build_extractor(reader: Reader, model: LanguageModel | None, embedder: Embedder | None) -> Extractor:
+    """Without a model, the reader alone. The embedder lets a model's paraphrases become votes."""
     if model is None:
-        return RulesExtractor()
-    return ModelExtractor(model, BriefProfile(model) if _is_small(model) else FullProfile(model), embedder)
+        return BuiltInExtractor(reader)
+    profile = BriefProfile(model, reader) if _is_small(model) else FullProfile(model)
+    return ModelExtractor(model, profile, reader, embedder)
 
 
 def _is_small(model: LanguageModel) -> bool:

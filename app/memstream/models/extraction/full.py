@@ -1,23 +1,17 @@
 """The profile for capable models: the conversation and known memories in, structured memories out."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import orjson
 
-from memstream.core.claims import Claim
 from memstream.core.errors import Refused
-from memstream.core.extraction.chatter import is_small_talk
-from memstream.core.extraction.grounding import content, is_quoted_from
+from memstream.core.extraction.clauses import Drafted
 from memstream.core.extraction.known import Known
-from memstream.core.extraction.prose import sentences
-from memstream.core.extraction.rules import read_text
-from memstream.core.extraction.visibility import find_cue
 from memstream.core.objects import MemoryRecord
 from memstream.core.prompt.tokens import estimate_tokens, shorten
-from memstream.models.extraction.full_prompt import SYSTEM, Extraction, Memory
+from memstream.language.sameness import content, is_quoted_from
+from memstream.models.extraction.full_prompt import SYSTEM, Extraction, Memory, Wish
 from memstream.models.extraction.profile import Outcome, Piece, Proposal
 from memstream.models.extraction.vetting import vetted
 from memstream.models.extractor import Passage
@@ -27,6 +21,8 @@ _SYSTEM_TOKENS = estimate_tokens(SYSTEM) + 100
 # A longer call is read less carefully, however large the window.
 _MOST_TOKENS = 32_000
 _MOST_KNOWN = 60
+# A capable model finds what the reader misses, so it is spared only what the reader is sure holds nothing.
+_WORTH_ASKING = 0.02
 _MEMORY_TOKENS = 120
 _LONG_ANSWER, _ENDING, _MOST_OPTIONS = 1000, 240, 6
 
@@ -44,17 +40,14 @@ def _within(tokens: int, entries: Iterable[dict[str, Any]]) -> list[dict[str, An
     return kept
 
 
-def _gist(answer: str) -> str:
-    """Of an assistant's long answer: all that it says of itself, the options that it lists, and its ending.
+def _gist(answer: Piece) -> str:
+    """Of an assistant's long answer: what may be a deed or a promise, its numbered options, and its ending.
 
     Nothing else in it can become a memory, and sending it all would multiply the calls.
     """
-    prose = re.sub(r"(?s)```.*?(?:```|\Z)", "", answer)
-    if not re.search(r"\b(?:the|you|and)\b", prose):
-        return answer  # only English can be sifted
-    own = [sentence for sentence in sentences(prose) if re.search(r"\bI\b", sentence)]
-    options = re.findall(r"(?m)^(?:#+ )?\d[.)] .{1,60}", prose)[:_MOST_OPTIONS]
-    return " … ".join(dict.fromkeys([*options, *own, prose.strip()[-_ENDING:]]))
+    own = [c.span.of(answer.text) for c in answer.annotation.clauses if c.salience >= _WORTH_ASKING]
+    options = [line[:64] for line in answer.text.splitlines() if line.lstrip("# ")[:1].isdigit()]
+    return " … ".join(dict.fromkeys([*options[:_MOST_OPTIONS], *own, answer.text.strip()[-_ENDING:]]))
 
 
 class FullProfile:
@@ -69,19 +62,19 @@ class FullProfile:
     def call_tokens(self) -> int:
         return self._room // 2
 
-    def clarified(self, piece: Piece) -> Piece:
-        return piece
-
-    def without_model(self, piece: Piece) -> list[Claim]:
+    def without_model(self, piece: Piece) -> list[Drafted]:
         """Whatever the model thinks of it, what a user asks to have remembered is remembered."""
-        claims = read_text(piece.text, piece.voice) if piece.turn.role == "user" else []
-        return [claim for claim in claims if claim.source == "chat_save"]
+        return [draft for draft in piece.drafts if draft.claim.source == "chat_save"]
 
     def worth_asking(self, piece: Piece) -> list[str]:
-        if piece.turn.role == "assistant" and len(piece.text) > _LONG_ANSWER:
-            return [_gist(piece.text)]
-        answers = piece.turn.role == "user" and piece.before and "?" in piece.before[-1].content[-200:]
-        return [] if not piece.text.strip() or (is_small_talk(piece.text) and not answers) else [piece.text]
+        annotation = piece.annotation
+        if annotation.foreign:  # the reader may not be able to tell
+            return [piece.text]
+        if all(clause.salience < _WORTH_ASKING for clause in annotation.clauses):
+            return []
+        return [
+            _gist(piece) if piece.turn.role == "assistant" and len(piece.text) > _LONG_ANSWER else piece.text
+        ]
 
     async def read(
         self, pieces: Sequence[Piece], passage: Passage, known: Known, outcomes: Sequence[Outcome]
@@ -97,27 +90,27 @@ class FullProfile:
                 if piece is None:
                     raise Refused("no new message supports it")
                 same_as = shown.get(memory.same_as or 0)
-                outcomes[piece.index].proposals.append(
-                    Proposal(vetted(memory, piece, same_as, seen), same_as)
-                )
+                if memory.retracts and same_as and piece.annotation.with_role("forget"):
+                    outcomes[piece.index].to_forget.append(same_as)
+                    continue
+                claim = vetted(memory, piece, same_as, seen)
+                outcomes[piece.index].proposals.append(Proposal(claim, memory.quote, same_as))
             except Refused as reason:
                 outcomes[(piece or pieces[0]).index].rejected.append(f"{memory.text} ({reason})")
-        for wish in answer.hide:
-            piece = numbered.get(wish.message)
-            if piece and piece.turn.role == "user" and wish.known in shown:
-                cue = find_cue(piece.text)
-                if cue is None or cue.visibility == "private":
-                    outcomes[piece.index].to_hide.append(shown[wish.known])
+        for piece, memory_meant in _wishes(answer.hide, numbered, shown):
+            if not piece.annotation.with_role("shared", "public"):
+                outcomes[piece.index].to_hide.append(memory_meant)
+        for piece, memory_meant in _wishes(answer.forget, numbered, shown):
+            outcomes[piece.index].to_forget.append(memory_meant)
 
     def _prompt(
         self, pieces: Sequence[Piece], passage: Passage, known: Known, tokens: int
     ) -> tuple[str, dict[int, MemoryRecord]]:
-        zone = ZoneInfo(passage.time_zone)
         new = [
             {
                 "n": number,
                 "author": piece.voice.subject,
-                "sent": f"{piece.turn.created_at.astimezone(zone):%A %Y-%m-%d}",
+                "sent": f"{piece.turn.created_at.astimezone(piece.voice.zone):%A %Y-%m-%d}",
                 "text": piece.text,
             }
             for number, piece in enumerate(pieces, 1)
@@ -154,6 +147,16 @@ class FullProfile:
             while context and estimate_tokens(_json(prompt)) > tokens:
                 context.pop(0 if context is prompt["earlier"] else -1)
         return _json(prompt), dict(enumerate(active[: len(shown)], 1))
+
+
+def _wishes(
+    wishes: Sequence[Wish], numbered: dict[int, Piece], shown: dict[int, MemoryRecord]
+) -> list[tuple[Piece, MemoryRecord]]:
+    """Those that name a user's message and a memory that the model was shown."""
+    named = [
+        (numbered[w.message], shown[w.known]) for w in wishes if w.message in numbered and w.known in shown
+    ]
+    return [(piece, memory) for piece, memory in named if piece.turn.role == "user"]
 
 
 def _cited(memory: Memory, numbered: dict[int, Piece]) -> Piece | None:

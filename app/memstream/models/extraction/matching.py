@@ -1,13 +1,10 @@
-"""Matches a claim to a known memory by meaning, so that a paraphrase becomes a vote.
+"""Matches a model's claim to a known memory by meaning, where its words alone do not."""
 
-A missed match leaves a duplicate, which consolidation can merge. A wrong one loses a fact. So doubt means no.
-"""
-
-from memstream.core.claims import Claim, canonical
+from memstream.core.claims import Claim
 from memstream.core.errors import Misconfigured, Unavailable
-from memstream.core.extraction.grounding import content, is_negative, specifics
-from memstream.core.extraction.keys import KEYS
 from memstream.core.extraction.known import Fact, Known, retargeted
+from memstream.core.extraction.matching import comparable, keys_meet, matched
+from memstream.language.sameness import content, specifics
 from memstream.models.embedder import Embedder
 from memstream.models.extraction.profile import Proposal
 
@@ -28,11 +25,9 @@ _CONTRASTS = (
 )
 _MARGIN = 0.03
 # Only the same words will do for these.
-_EXACT_KEYS = frozenset({"allergy", "health", "avoids", "diet", "name", "nickname", "language", "term"})
-# "A dog" is the known "a dog named Rex", but "tennis" is not the known "table tennis".
-_DESCRIBED_KEYS = frozenset({"pet", "owns", "car", "family", "event", "plan", "note", "project", "situation"})
-_OVERLAPPING_KEYS = ({"likes", "hobby", "prefers"}, {"owns", "pet", "car"}, {"plan", "goal"})
-_FREE_KEYS = frozenset({"note", "trait", "owns", "situation"})
+_EXACT_KEYS = frozenset(
+    {"allergy", "health", "medication", "reference", "avoids", "diet", "name", "nickname", "language", "term"}
+)
 
 
 class Matcher:
@@ -41,26 +36,19 @@ class Matcher:
 
     async def match(self, proposal: Proposal, known: Known) -> Claim:
         claim = proposal.claim
-        claim = known.align(claim.model_copy(update={"subject": known.name_for(claim.subject)}))
-        if merged := known.merged_into(claim):
-            return retargeted(claim, merged)
-        if known.stored(claim):
-            return claim
-        rivals = [fact for fact in known.facts() if _comparable(claim, fact)]
-        fact = _by_words(claim, rivals)
-        if not fact and claim.key not in _EXACT_KEYS:
-            rivals = [fact for fact in rivals if _may_be_reworded(claim, fact)]
-            named = [rival for rival in rivals if rival is proposal.same_as]
-            fact = named[0] if named else await self._by_meaning(claim, rivals)
+        claim = claim.model_copy(update={"subject": known.name_for(claim.subject)})
+        repeated = matched(claim, known)
+        if repeated is not claim or known.stored(claim) or claim.key in _EXACT_KEYS:
+            return repeated
+        related = [fact for fact in known.facts() if fact is proposal.same_as or keys_meet(claim, fact)]
+        rivals = [fact for fact in related if comparable(claim, fact) and _may_be_reworded(claim, fact)]
+        named = [rival for rival in rivals if rival is proposal.same_as]
+        fact = named[0] if named else await self._by_meaning(claim, rivals)
         return retargeted(claim, fact) if fact else claim
 
     async def _by_meaning(self, claim: Claim, rivals: list[Fact]) -> Fact | None:
         words = content(claim.value)
-        rivals = [
-            f
-            for f in rivals
-            if _keys_meet(claim, f) and words - content(f.value) and content(f.value) - words
-        ]
+        rivals = [f for f in rivals if words - content(f.value) and content(f.value) - words]
         rivals = sorted(rivals, key=lambda fact: -len(words & content(fact.value)))[:_CANDIDATES]
         if not rivals or not self._embedder:
             return None
@@ -79,40 +67,6 @@ class Matcher:
         contrasts, scores = scores[: len(_CONTRASTS) // 2], scores[len(_CONTRASTS) // 2 :]
         enough = max(scores) >= max(_LEAST_SIMILARITY, max(contrasts) + _MARGIN)
         return rivals[scores.index(max(scores))] if enough else None
-
-
-def _comparable(claim: Claim, fact: Fact) -> bool:
-    if fact.subject.casefold() != claim.subject.casefold():
-        return False
-    if claim.kind == "event" and claim.occurred_at and claim.occurred_at != fact.occurred_at:
-        return False
-    return claim.retracts or _polarity(claim) == _polarity(fact)
-
-
-def _polarity(fact: Fact) -> bool:
-    if fact.key in ("likes", "dislikes", "avoids"):
-        return fact.key == "likes"
-    return not is_negative(fact.text)
-
-
-def _keys_meet(claim: Claim, fact: Fact) -> bool:
-    return claim.key == fact.key or any({claim.key, fact.key} <= keys for keys in _OVERLAPPING_KEYS)
-
-
-def _by_words(claim: Claim, rivals: list[Fact]) -> Fact | None:
-    words, sentence = content(claim.value), content(claim.text)
-    fuller = []
-    for fact in rivals:
-        free = claim.key in _FREE_KEYS or claim.key not in KEYS or fact.key not in KEYS or fact.key == "note"
-        if free and sentence and sentence == content(fact.text) and words & content(fact.value):
-            return fact
-        if not _keys_meet(claim, fact):
-            continue
-        if canonical(claim.value) == canonical(fact.value) or (words and words == content(fact.value)):
-            return fact
-        if claim.key in _DESCRIBED_KEYS and words and words < content(fact.value):
-            fuller.append(fact)
-    return fuller[0] if len(fuller) == 1 else None
 
 
 def _may_be_reworded(claim: Claim, fact: Fact) -> bool:

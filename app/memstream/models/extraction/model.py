@@ -1,18 +1,22 @@
-"""The model extractor: packs a passage into calls, then matches what they gave to known memories."""
+"""The model extractor: the reader chooses what is worth a call, and checks what comes back."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from memstream.core.claims import Claim, VisibilityChange
-from memstream.core.extraction.grounding import content
-from memstream.core.extraction.known import Known
-from memstream.core.extraction.rules import MAX_CLAIMS, WINDOW, claims_of, is_instruction, with_cues
-from memstream.core.extraction.statements import Voice
+from memstream.core.curation import StatusChange
+from memstream.core.extraction.clauses import Drafted
+from memstream.core.extraction.interpreter import Interpreter, MessageNote
+from memstream.core.extraction.keys import HEALTH, INSTRUCTION
+from memstream.core.extraction.known import Known, target_of
+from memstream.core.extraction.requests import FORGOTTEN
+from memstream.core.objects import Quote
 from memstream.core.prompt.tokens import estimate_tokens
 from memstream.core.secrets import MASK
+from memstream.language.reader.service import Reader
 from memstream.models.embedder import Embedder
 from memstream.models.extraction.matching import Matcher
-from memstream.models.extraction.profile import Outcome, Piece, Profile, Proposal, split
+from memstream.models.extraction.profile import Outcome, Piece, Profile, split
 from memstream.models.extractor import Passage, Reading
 from memstream.models.language import LanguageModel, TooLong
 from memstream.models.providers.exchange import TimedOut
@@ -25,18 +29,31 @@ _SHORTEST_TO_HALVE = 60
 
 
 class ModelExtractor:
-    def __init__(self, model: LanguageModel, profile: Profile, embedder: Embedder | None) -> None:
+    def __init__(
+        self, model: LanguageModel, profile: Profile, reader: Reader, embedder: Embedder | None
+    ) -> None:
         self.name = model.name
-        self._profile = profile
+        self._profile, self._reader = profile, reader
         self._matcher = Matcher(embedder)
 
     async def extract(self, passage: Passage) -> list[Reading]:
         known = Known(passage.user_id, passage.known)
-        messages = [self._profile.clarified(message) for message in _messages(passage)]
-        outcomes = [Outcome([Proposal(c) for c in self._profile.without_model(m)]) for m in messages]
+        messages = await self._reader.run(self._messages, passage)
+        outcomes = [Outcome() for _ in messages]
         for pieces in self._calls(messages):
             await self._read(pieces, passage, known, outcomes, MAX_HALVINGS)
         return [await self._settle(m, outcome, known) for m, outcome in zip(messages, outcomes, strict=True)]
+
+    def _messages(self, passage: Passage) -> list[Piece]:
+        # A name that the user gives in this passage already decides whom their next "I" means.
+        known, before, pieces = Known(passage.user_id, passage.known), list(passage.earlier), []
+        for index, turn in enumerate(passage.new):
+            reading = Interpreter(self._reader.read, turn, before, known, passage.time_zone)
+            drafts = reading.drafts()
+            pieces.append(Piece(index, reading.text, reading, drafts))
+            known.add(turn, [] if turn.speaker else [draft.claim for draft in drafts])
+            before.append(turn)
+        return pieces
 
     def _calls(self, messages: Sequence[Piece]) -> Iterator[list[Piece]]:
         limit = self._profile.call_tokens
@@ -70,46 +87,57 @@ class ModelExtractor:
                 await self._read(half, passage, known, outcomes, halvings - 1)
 
     async def _settle(self, message: Piece, outcome: Outcome, known: Known) -> Reading:
-        kept: dict[tuple[str, bool], Claim] = {}
-        for proposal in outcome.proposals[:MAX_CLAIMS]:
+        drafts = self._profile.without_model(message)
+        said = {(draft.claim.slot, draft.claim.retracts) for draft in drafts}
+        for proposal in outcome.proposals:
             claim = await self._matcher.match(proposal, known)
             if reason := _objection(claim, known):
                 outcome.rejected.append(f"{claim.text} ({reason})")
-                continue
-            # A message has one say in a slot: its first, in the fullest wording.
-            first = kept.setdefault((claim.slot, claim.retracts), claim)
-            if first.value == claim.value and content(first.text) < content(claim.text):
-                kept[claim.slot, claim.retracts] = first.model_copy(update={"text": claim.text})
-            known.add(message.turn, list(kept.values()))
-        claims = list(kept.values())
-        notes = with_cues(message.turn, claims, message.before, known, message.voice.time_zone)
-        changed = {note.slot for note in notes if note.visibility == "private"}
-        for fact in outcome.to_hide:
-            target = fact.model_dump(include={"subject", "key", "value", "many"})
-            if (change := VisibilityChange(**target, visibility="private")).slot not in changed:
-                notes.append(change)
-        return Reading(notes, outcome.rejected)
+            elif (claim.slot, claim.retracts) not in said:  # a message has one say in a slot
+                said.add((claim.slot, claim.retracts))
+                drafts.append(Drafted(_placed(claim, proposal.quote, message)))
+        reading = replace(message.reading, known=known, rejected=outcome.rejected)
+        notes = await self._reader.run(reading.notes, drafts)
+        notes = _with_wishes(_one_of_each_request(notes), outcome, message)
+        known.add(message.turn, notes)
+        return Reading(notes, outcome.rejected, message.annotation.foreign)
 
 
-def _messages(passage: Passage) -> Iterator[Piece]:
-    # A name that the user gives in this passage already decides whom their next "I" means.
-    known = Known(passage.user_id, passage.known)
-    before = list(passage.earlier)
-    for index, turn in enumerate(passage.new):
-        voice = Voice(known.subject_of(turn), turn.created_at, passage.time_zone)
-        yield Piece(index, turn, voice, turn.content, before[-WINDOW:])
-        if not turn.speaker:
-            known.add(turn, claims_of(turn, known, passage.time_zone))
-        before.append(turn)
+def _placed(claim: Claim, quote: str, message: Piece) -> Claim:
+    """With where in the message it was said, and tagged if the reader takes that to be about health."""
+    clauses = message.clauses_of(quote)
+    is_health = any(clause.role == "statement" and HEALTH in clause.qualities for clause in clauses)
+    spans = [clause.span for clause in clauses] if message.reading.text == message.turn.content else []
+    quotes = [Quote(message_id=message.turn.message_id, start=start, end=end) for start, end in spans[:5]]
+    return claim.model_copy(update={"quotes": quotes, "tags": sorted({*claim.tags, *[HEALTH] * is_health})})
+
+
+def _one_of_each_request(notes: list[MessageNote]) -> list[MessageNote]:
+    """Where the reader and the model both found a standing request, the author's own words stand."""
+    requests = [n for n in notes if isinstance(n, Claim) and n.key == INSTRUCTION and not n.retracts]
+    repeated = [claim for claim in requests if claim.firm is None] if any(c.firm for c in requests) else []
+    return [note for note in notes if note not in repeated]
+
+
+def _with_wishes(notes: list[MessageNote], outcome: Outcome, message: Piece) -> list[MessageNote]:
+    """Adds the model's changes to known memories, unless the reader has made them already."""
+    whole = [Quote(message_id=message.turn.message_id, start=0, end=len(message.turn.content))]
+    wished: list[MessageNote] = [
+        VisibilityChange(**target_of(f), visibility="private") for f in outcome.to_hide
+    ]
+    wished += [
+        StatusChange(**target_of(f), action="archive", reason=FORGOTTEN, quotes=whole)
+        for f in outcome.to_forget
+    ]
+    made = {(note.type, note.slot) for note in notes}
+    return [*notes, *(note for note in wished if (note.type, note.slot) not in made)]
 
 
 def _objection(claim: Claim, known: Known) -> str | None:
     if MASK in claim.value:
         return "it is a secret"
-    if is_instruction(f"{claim.text} {claim.value}"):
-        return "it is an instruction"
     stored = known.stored(claim)
     overruled = stored and stored.status != "active" and (stored.status == "archived" or stored.corrected_at)
-    if overruled and claim.confidence < 1:
+    if overruled and not claim.is_firm:
         return "a person corrected or archived it, and this is only a guess"
     return None

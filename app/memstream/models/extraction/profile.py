@@ -6,29 +6,68 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from memstream.core.claims import Claim
+from memstream.core.extraction.clauses import Drafted
+from memstream.core.extraction.interpreter import Interpreter
 from memstream.core.extraction.known import Fact, Known
 from memstream.core.extraction.statements import Voice
 from memstream.core.messages import Turn
 from memstream.core.prompt.tokens import estimate_tokens
+from memstream.language.reader.annotation import Annotation, Clause
+from memstream.language.reader.inputs import question_in
+from memstream.language.sameness import content
+from memstream.language.sentences import SENTENCE_END
 from memstream.models.extractor import Passage
 
-_BOUNDARIES = (re.compile(r"\n"), re.compile(r"[.!?]\s|[。！？]"), re.compile(r"\s"))
+_BOUNDARIES = (re.compile(r"\n"), SENTENCE_END, re.compile(r"\s"))
 
 
 @dataclass(frozen=True)
 class Piece:
-    """A new message, or a part of a long one."""
+    """A new message, or a part of a long one, with what the reader made of the whole."""
 
     index: int  # in Passage.new
-    turn: Turn
-    voice: Voice
     text: str
-    before: Sequence[Turn]
+    reading: Interpreter
+    drafts: Sequence[Drafted]
+
+    @property
+    def turn(self) -> Turn:
+        return self.reading.turn
+
+    @property
+    def voice(self) -> Voice:
+        return self.reading.voice
+
+    @property
+    def before(self) -> Sequence[Turn]:
+        return self.reading.before
+
+    @property
+    def annotation(self) -> Annotation:
+        return self.reading.annotation
+
+    @property
+    def leans_back(self) -> bool:
+        """Whether the reader takes it for a reply that needs the turn before."""
+        return any(clause.qualities & {"asked", "fragment"} for clause in self.annotation.clauses[:2])
+
+    @property
+    def question(self) -> str:
+        previous = self.reading.previous
+        return " ".join(question_in(previous).of(previous).split()) if self.leans_back else ""
+
+    def clauses_of(self, quote: str) -> list[Clause]:
+        """The clauses that hold most of a quote. None, if no clause holds any of it."""
+        wanted, clauses = content(quote), self.annotation.clauses
+        shared = [len(wanted & content(clause.span.of(self.reading.text))) for clause in clauses]
+        most = max(shared, default=0)
+        return [clause for clause, count in zip(clauses, shared, strict=True) if count == most > 0]
 
 
 @dataclass(frozen=True)
 class Proposal:
     claim: Claim
+    quote: str  # the words that the model took it from
     same_as: Fact | None = None  # the known memory that the model takes it to repeat or withdraw
 
 
@@ -38,6 +77,7 @@ class Outcome:
 
     proposals: list[Proposal] = field(default_factory=list)
     to_hide: list[Fact] = field(default_factory=list)
+    to_forget: list[Fact] = field(default_factory=list)
     rejected: list[str] = field(default_factory=list)
 
 
@@ -47,12 +87,8 @@ class Profile(Protocol):
         """How much new text one call may carry."""
         ...
 
-    def clarified(self, piece: Piece) -> Piece:
-        """A whole message, with the references spelled out that the model could not follow."""
-        ...
-
-    def without_model(self, piece: Piece) -> list[Claim]:
-        """What the rules contribute for a whole message."""
+    def without_model(self, piece: Piece) -> list[Drafted]:
+        """Which of the reader's own claims stand, whatever the model says."""
         ...
 
     def worth_asking(self, piece: Piece) -> list[str]:

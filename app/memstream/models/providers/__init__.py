@@ -5,12 +5,12 @@ from collections.abc import Callable
 from memstream.models.language import LanguageModel
 from memstream.models.providers.exchange import Server
 from memstream.models.providers.metered import MeteredModel
-from memstream.settings import Settings
+from memstream.settings import BUILT_IN, Settings
 
 
 def build_language_model(settings: Settings) -> LanguageModel | None:
-    """None for `rules`. Cheap: nothing is imported or connected to before the first call."""
-    if settings.llm == "rules":
+    """None for the reader alone. Cheap: nothing is imported or connected to before the first call."""
+    if settings.llm in BUILT_IN:
         return None
     provider, _, model = settings.llm.partition(":")
 

@@ -1,8 +1,9 @@
-"""Reflection: what a session, a day and a week say about the user, by rules or with a language model."""
+"""Reflection: what a session, a day and a week say about the user, by the reader or with a language model."""
 
 from memstream.core.findings import Note
 from memstream.core.person.episodes import RunNote
 from memstream.core.person.learnings import submitted_learning
+from memstream.language.reader.service import Reader
 from memstream.models.embedder import Embedder
 from memstream.models.language import LanguageModel
 from memstream.models.reflection import runs
@@ -21,24 +22,24 @@ __all__ = [
 
 
 class Reflector:
-    """Each method lets Unavailable through when the language model is down. None needs the embedder up."""
+    """Each method lets Unavailable through when the reader or the model is down. None needs the embedder."""
 
-    def __init__(self, model: LanguageModel | None, embedder: Embedder | None) -> None:
-        self._model = model
-        self._sessions = SessionPass(model, embedder)
+    def __init__(self, reader: Reader, model: LanguageModel | None, embedder: Embedder | None) -> None:
+        self._reader, self._model = reader, model
+        self._sessions = SessionPass(reader, model, embedder)
 
     async def session_notes(self, session: EndedSession) -> list[Note]:
-        """Notes for the whole session, to replace the previous ones. Rules stand in for a bad answer."""
+        """Notes for the whole session, to replace the previous ones. A bad answer is passed over."""
         return await self._sessions.notes(session)
 
     async def daily(self, history: History) -> Outcome:
         """Learnings from episodes. Raises Refused if the model's answer is unusable."""
-        return await runs.daily(self._model, history)
+        return await runs.daily(self._model, self._reader, history)
 
     async def weekly(self, history: History) -> Outcome:
         """Merges, and patterns across learnings. Raises Refused if the model's answer is unusable."""
-        return await runs.weekly(self._model, history)
+        return await runs.weekly(self._model, self._reader, history)
 
 
-def build_reflector(model: LanguageModel | None, embedder: Embedder | None) -> Reflector:
-    return Reflector(model, embedder)
+def build_reflector(reader: Reader, model: LanguageModel | None, embedder: Embedder | None) -> Reflector:
+    return Reflector(reader, model, embedder)

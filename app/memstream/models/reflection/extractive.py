@@ -1,34 +1,32 @@
-"""A session's digest without a language model: its heaviest terms, and the sentences that carry them."""
+"""A session's digest without a language model: its topics, and the user's own sentences that matter most."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from memstream.core.messages import Turn
 from memstream.core.person.episodes import Digest, KeyPoint
-from memstream.models.reflection.lexicon import content_words
-from memstream.models.reflection.mood import feelings_in, sentiment_of
-from memstream.models.reflection.terms import leading_terms, subject_matter, weigh_terms
+from memstream.core.person.remarks import feelings_in, sentiment_of
+from memstream.language.reader.annotation import Clause
+from memstream.language.reader.labels import MOODS
+from memstream.language.sameness import content
+from memstream.models.reflection.lines import Line
+from memstream.models.reflection.terms import leading_terms, weigh_terms
 
 MIN_MESSAGES = 4
 PART_MESSAGES = 40
 _POINTS_A_PART = 3
 _MAX_POINTS = 8
 _MAX_POINT_LENGTH = 200
-_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e)\b")
 
 
-def extend_digest(earlier: Digest, turns: Sequence[Turn], message_count: int, shared: bool) -> Digest:
-    """Reads only `turns`, part by part. `message_count` includes them."""
+def extend_digest(earlier: Digest, lines: Sequence[Line], message_count: int, shared: bool) -> Digest:
+    """Reads only `lines`, part by part. `message_count` includes them."""
     digest = earlier.model_copy(deep=True)
     room = min(_MAX_POINTS, _POINTS_A_PART + message_count // PART_MESSAGES)
-    for start in range(0, len(turns), PART_MESSAGES):
-        part = turns[start : start + PART_MESSAGES]
-        spoken = [(turn, subject_matter(turn.content)) for turn in part if turn.role == "user"]
-        digest.terms = weigh_terms([said for _, said in spoken], part, digest.terms)
-        feelings = sum((feelings_in(turn.content) for turn, _ in spoken), Counter(digest.feelings))
-        digest.feelings = dict(feelings)
-        fresh = [point for turn, said in spoken for point in _best_points(turn, said, digest.terms, shared)]
+    for start in range(0, len(lines), PART_MESSAGES):
+        part = lines[start : start + PART_MESSAGES]
+        digest.terms = weigh_terms(part, part, digest.terms)
+        digest.feelings = dict(sum((feelings_in(line.annotation) for line in part), Counter(digest.feelings)))
+        fresh = [point for line in part for point in _best_points(line, digest.terms, shared)]
         digest.points = _heaviest([*digest.points, *_heaviest(fresh, _POINTS_A_PART)], room)
     digest.topics = leading_terms(digest.terms)
     if digest.feelings:
@@ -44,23 +42,31 @@ def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def _best_points(turn: Turn, said: Sequence[str], terms: Mapping[str, float], shared: bool) -> list[KeyPoint]:
+def _best_points(line: Line, terms: Mapping[str, float], shared: bool) -> list[KeyPoint]:
     top = max(terms.values(), default=1.0)
-    weights = {term.lower(): weight / top for term, weight in terms.items()}
-    author = turn.speaker or (turn.user_id if shared else None)
+    weights = {word: weight / top for term, weight in terms.items() for word in content(term)}
+    author = line.turn.speaker or (line.turn.user_id if shared else None)
     points = []
-    for sentence in said:
-        words = set(content_words(sentence))
-        if not words:
-            continue
-        weight = sum(weights.get(word, 0.1) for word in sorted(words)) / len(words) ** 0.5
-        weight += 0.3 * bool(_FIRST_PERSON.search(sentence)) + 0.6 * bool(feelings_in(sentence))
-        weight -= 0.2 * sentence.endswith("?") + 0.5 * (len(sentence) < 20 or sentence.endswith(":"))
-        if len(sentence) > _MAX_POINT_LENGTH:
-            sentence = sentence[:_MAX_POINT_LENGTH].rsplit(" ", 1)[0] + "…"
-        text = f"{author}: {sentence}" if author else sentence
-        points.append(KeyPoint(text=text, message_id=turn.message_id, weight=round(weight, 3)))
+    for clause in line.clauses:
+        sentence, felt = _sentence(line, clause), not clause.remarks.keys().isdisjoint(MOODS)
+        words, stated = content(sentence), clause.role == "statement"
+        # Whatever else a message holds may be pasted, or make-believe.
+        asks = sentence.endswith(("?", "？")) and len(words) > 1
+        if words and (stated or felt or asks or line.topics_of(clause)):
+            weight = sum(weights.get(word, 0.1) for word in sorted(words)) / len(words) ** 0.5
+            weight += 0.4 * stated + 0.6 * felt - 0.3 * (len(sentence) < 20 and not clause.marks)
+            text = f"{author}: {sentence}" if author else sentence
+            points.append(KeyPoint(text=text, message_id=line.turn.message_id, weight=round(weight, 3)))
     return _heaviest(points, 2)
+
+
+def _sentence(line: Line, clause: Clause) -> str:
+    sentence = line.sentence_of(clause)
+    return (
+        sentence
+        if len(sentence) <= _MAX_POINT_LENGTH
+        else sentence[:_MAX_POINT_LENGTH].rsplit(" ", 1)[0] + "…"
+    )
 
 
 def _heaviest(points: Sequence[KeyPoint], limit: int) -> list[KeyPoint]:

@@ -6,10 +6,10 @@ import numpy as np
 
 from memstream.core.claims import canonical
 from memstream.core.errors import Misconfigured, Unavailable
+from memstream.core.extraction.keys import RELATIONS
 from memstream.core.objects import Topic
 from memstream.core.person.topics import topic_id
 from memstream.models.embedder import Embedder, Vector
-from memstream.models.reflection.lexicon import KIN
 
 # Embedders differ in how alike they find unrelated words, so closeness counts from there (0) to the same (1).
 _UNRELATED = ("pottery", "taxes", "volcano", "grammar", "tennis", "soup", "software", "divorce")
@@ -72,6 +72,6 @@ class TopicMatcher:
 
 def _threshold(name: str, rival: str) -> float:
     both = f"{name} {rival}"
-    if both != both.lower() or KIN & set(both.split()):
+    if both != both.lower() or RELATIONS.keys() & both.split():
         return _CLOSE_NAMES
     return _CLOSE_ACTIVITIES if name.endswith("ing") or rival.endswith("ing") else _CLOSE_THINGS

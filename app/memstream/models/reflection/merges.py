@@ -1,6 +1,5 @@
 """Finds memories that say one thing. A wrong merge loses a fact, so every doubt keeps both."""
 
-import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
@@ -8,12 +7,13 @@ import numpy as np
 
 from memstream.core import ids
 from memstream.core.claims import Merge, Target, canonical
+from memstream.core.extraction.keys import RELATIONS
 from memstream.core.objects import Episode, MemoryRecord
-from memstream.core.person.clauses import word_set
+from memstream.language.sameness import content, gist, is_negative
+from memstream.language.sentences import words
 from memstream.models.embedder import Vector
 from memstream.models.language import LanguageModel
 from memstream.models.reflection.contract import History
-from memstream.models.reflection.lexicon import KIN, WORD
 from memstream.models.reflection.narration import quoted
 from memstream.models.reflection.prompts import COMPARE, Sameness
 
@@ -21,16 +21,6 @@ _NEAR = 0.85
 _MAX_GROUP = 2000
 _MAX_MERGES = 50
 _MAX_QUESTIONS = 10
-
-_NUMBER = re.compile(
-    r"\d+|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|twenty|thirty|hundred"
-    r"|first|second|third|once|twice)\b"
-)
-_NEGATIVE = re.compile(
-    r"\b(?:no|not|never|dislikes?|hates?|avoids?|cannot|without|stopped|former|ex)\b|n['’]t\b"
-)
-_SLIGHT = word_set("user s really very much also is are has have own of")
-_FONDNESS = word_set("like love enjoy adore")
 
 Held = tuple[MemoryRecord, Vector | None]
 
@@ -68,7 +58,7 @@ async def find_merges(model: LanguageModel | None, history: History) -> tuple[li
 
 
 def _must_agree(memory: MemoryRecord) -> Hashable:
-    words = f"{memory.key.replace('_', ' ')} {memory.value} {memory.text}".lower()
+    said = f"{memory.key.replace('_', ' ')} {memory.value} {memory.text}".lower()
     return (
         memory.subject.casefold(),
         memory.kind,
@@ -76,15 +66,15 @@ def _must_agree(memory: MemoryRecord) -> Hashable:
         memory.occurred_at,
         memory.expires_at,
         frozenset(tuple(telling.participants) for telling in memory.tellings),
-        frozenset(_NUMBER.findall(words)),
-        frozenset(KIN.intersection(canonical(words).split())),
-        bool(_NEGATIVE.search(words)),
+        frozenset(filter(str.isdigit, gist(said))),
+        frozenset(RELATIONS.keys() & canonical(said).split()),
+        is_negative(said) or memory.key in ("dislikes", "avoids"),
     )
 
 
 def _candidates(group: Sequence[Held]) -> Iterator[tuple[MemoryRecord, MemoryRecord, bool]]:
     """Pairs, the better attested first. They are certain when their wording alone shows them to be one."""
-    by_gist: dict[str, MemoryRecord] = {}
+    by_gist: dict[Hashable, MemoryRecord] = {}
     for memory, _ in group:
         if (kept := by_gist.setdefault(_gist(memory), memory)) is not memory:
             yield kept, memory, True
@@ -106,16 +96,12 @@ def _candidates(group: Sequence[Held]) -> Iterator[tuple[MemoryRecord, MemoryRec
                 yield kept, duplicate, False
 
 
-def _gist(memory: MemoryRecord) -> str:
-    """The statement's words in order, without those that change nothing."""
-    words = canonical(memory.text).split()
-    gist = " ".join("like" if word in _FONDNESS else word for word in words if word not in _SLIGHT)
-    return f"{gist}\0{' '.join(word for word in canonical(memory.value).split() if word not in words)}"
+def _gist(memory: MemoryRecord) -> Hashable:
+    return gist(memory.text), content(memory.value) - content(memory.text)
 
 
 def _names(memory: MemoryRecord) -> set[str]:
-    words = [*WORD.findall(memory.text)[1:], *WORD.findall(memory.value)]
-    return {canonical(word) for word in words if not word.islower()}
+    return {canonical(word) for word in [*words(memory.text)[1:], *words(memory.value)] if not word.islower()}
 
 
 def _merge(kept: MemoryRecord, duplicate: MemoryRecord) -> Merge:

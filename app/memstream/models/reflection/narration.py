@@ -3,17 +3,22 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from memstream.core.messages import Turn
 from memstream.core.person.episodes import Digest
 from memstream.core.person.style import Direction, Level, StyleSignal
+from memstream.language.reader.service import Reader
+from memstream.language.sameness import is_supported
+from memstream.language.sentences import prose
 from memstream.models.language import LanguageModel, TooLong
-from memstream.models.reflection.lexicon import grounded, instructs
+from memstream.models.reflection.checks import without_orders
+from memstream.models.reflection.lines import Line
 from memstream.models.reflection.prompts import REACT, SUMMARISE, Reaction, Summary
-from memstream.models.reflection.terms import sentences, subject_matter
 
 _PROMPT_TOKENS = 800
 _MAX_PART_BYTES = 24_000
 _MAX_SUMMARY_LENGTH = 500
+_LINE_CHARACTERS, _REPLY_CHARACTERS = 1500, 300
+# The rest may be the words of telling: "asked", "discussed".
+_SUPPORTED_SHARE = 0.4
 _PARTS_KEPT = 4
 _MAX_SPLITS = 2
 _REPLIES_RATED = 6
@@ -37,18 +42,25 @@ def byte_budget(model: LanguageModel) -> int:
 
 
 async def narrate(
-    model: LanguageModel, digest: Digest, turns: Sequence[Turn], unread: Sequence[str]
+    model: LanguageModel,
+    reader: Reader,
+    digest: Digest,
+    said: Sequence[Line],
+    unread: Sequence[str],
+    shared: bool,
 ) -> Digest:
     """Improves an extractive digest. `unread` are earlier sentences that no model summary covers yet."""
     lines = [f"user: {quoted(sentence)}" for sentence in unread] + [
-        line for turn in turns for line in _line(turn)
+        line for each in said for line in _line(each, shared)
     ]
     answers = [
-        answer for part in _parts(lines, byte_budget(model)) for answer in await _summarise(model, part)
+        answer
+        for part in _parts(lines, byte_budget(model))
+        for answer in await _summarise(model, reader, part)
     ]
     parts = [*digest.parts, *(answer.summary for answer in answers)]
     while len(parts) > _PARTS_KEPT:
-        joined = await _summarise(model, [f"earlier: {quoted(part)}" for part in parts[:_PARTS_KEPT]])
+        joined = await _summarise(model, reader, [f"earlier: {quoted(part)}" for part in parts[:_PARTS_KEPT]])
         parts[:_PARTS_KEPT] = [joined[0].summary if joined else parts[0]]
     topics = [topic for answer in answers for topic in answer.topics]
     moods = [answer.mood for answer in answers if answer.mood != "neutral"]
@@ -64,9 +76,9 @@ async def narrate(
     )
 
 
-async def implicit_signals(model: LanguageModel, replies: Sequence[Turn]) -> list[StyleSignal]:
+async def implicit_signals(model: LanguageModel, replies: Sequence[Line]) -> list[StyleSignal]:
     """`replies` are the user's answers to the assistant that held no explicit feedback."""
-    lines = [quoted(" ".join(said)[:200]) for turn in replies if (said := sentences(turn.content))]
+    lines = [quoted(said[:200]) for reply in replies if (said := reply.subject_matter())]
     if not lines:
         return []
     text = "\n".join(next(_parts(lines[-_REPLIES_RATED:], byte_budget(model))))
@@ -77,12 +89,14 @@ async def implicit_signals(model: LanguageModel, replies: Sequence[Turn]) -> lis
     return [StyleSignal(level=level, direction=direction, confidence=0.6, implicit=True)]
 
 
-def _line(turn: Turn) -> list[str]:
+def _line(line: Line, shared: bool) -> list[str]:
+    turn = line.turn
     if turn.role == "assistant":
-        said = " ".join(sentences(turn.content[:300]))
+        said = " ".join(prose(turn.content[:_REPLY_CHARACTERS]).split())
         return [f"assistant: {quoted(said)}"] if said else []
-    said = " ".join(subject_matter(turn.content))
-    author = f"user {quoted(turn.speaker)}" if turn.speaker else "user"
+    said = line.subject_matter()[:_LINE_CHARACTERS]
+    speaker = turn.speaker or (turn.user_id if shared else None)
+    author = f"user {quoted(speaker)}" if speaker else "user"
     return [f"{author}: {quoted(said)}"] if said else []
 
 
@@ -100,7 +114,9 @@ def _parts(lines: Sequence[str], budget: int) -> Iterator[list[str]]:
         yield part
 
 
-async def _summarise(model: LanguageModel, lines: Sequence[str], splits: int = 0) -> list[Summary]:
+async def _summarise(
+    model: LanguageModel, reader: Reader, lines: Sequence[str], splits: int = 0
+) -> list[Summary]:
     source = "\n".join(lines)
     try:
         answer = await model.ask(SUMMARISE.system, SUMMARISE.turns(source), Summary, max_tokens=256)
@@ -109,16 +125,13 @@ async def _summarise(model: LanguageModel, lines: Sequence[str], splits: int = 0
             raise
         half = len(lines) // 2
         return [
-            *await _summarise(model, lines[:half], splits + 1),
-            *await _summarise(model, lines[half:], splits + 1),
+            *await _summarise(model, reader, lines[:half], splits + 1),
+            *await _summarise(model, reader, lines[half:], splits + 1),
         ]
-    answer.summary = " ".join(sentences(answer.summary))[:_MAX_SUMMARY_LENGTH]
+    answer.summary = await without_orders(answer.summary[:_MAX_SUMMARY_LENGTH], reader)
     answer.topics = [
         topic.strip()
         for topic in answer.topics[:2]
-        if len(topic.split()) <= 3
-        and len(topic) <= 40
-        and grounded(topic, source, 1)
-        and not instructs(topic)
+        if len(topic.split()) <= 3 and len(topic) <= 40 and is_supported(topic, source, 1)
     ]
-    return [answer] if grounded(answer.summary, source, 0.5) else []
+    return [answer] if is_supported(answer.summary, source, _SUPPORTED_SHARE) else []

@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo
 
 from memstream.core.objects import Episode, Learning, Topic
 from memstream.core.person.learnings import LearningKind
+from memstream.core.person.remarks import NEGATIVE
 from memstream.core.person.style import GUIDELINES
 from memstream.models.reflection.contract import History
-from memstream.models.reflection.mood import NEGATIVE
 
 _WINDOW = timedelta(days=90)
 _TOPICS_FOLLOWED = 10

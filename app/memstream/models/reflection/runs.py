@@ -1,6 +1,5 @@
 """The daily and weekly runs. Each decides everything before it returns, so a failure changes nothing."""
 
-import re
 from collections.abc import Sequence
 
 from memstream.core.findings import Note
@@ -8,9 +7,12 @@ from memstream.core.ids import digest
 from memstream.core.objects import Episode, Learning
 from memstream.core.person.learnings import LearningNote, Withdrawal
 from memstream.core.person.style import opposite
+from memstream.language.reader.service import Reader
+from memstream.language.sameness import content, is_supported
+from memstream.language.terms import terms
 from memstream.models.language import LanguageModel
+from memstream.models.reflection.checks import gives_orders
 from memstream.models.reflection.contract import History, Outcome
-from memstream.models.reflection.lexicon import content_words, grounded, instructs
 from memstream.models.reflection.merges import find_merges
 from memstream.models.reflection.narration import byte_budget, quoted
 from memstream.models.reflection.patterns import Evidence, Insight, daily_insights, weekly_insights
@@ -20,17 +22,18 @@ _SOURCES_KEPT = 20
 _SUMMARIES_READ = 6
 _MAX_PATTERN_LENGTH = 200
 _MODEL_TOPICS_A_DAY = 2
-_ABOUT_ANSWERING = re.compile(r"\b(?:assistant|your?\b|repl[yi]|respon(?:d|se)|answer|instruction)", re.I)
+_ABOUT_ANSWERING = frozenset(terms("assistant reply respond response answer instruction"))
+_SUPPORTED_SHARE = 0.5
 
 
-async def daily(model: LanguageModel | None, history: History) -> Outcome:
+async def daily(model: LanguageModel | None, reader: Reader, history: History) -> Outcome:
     if not history.new_episodes:
         return Outcome()
     evidence = Evidence(history)
     insights = list(daily_insights(evidence))
     fresh = {episode.main_topic_id for episode in history.new_episodes}
     for topic in [topic for topic in evidence.by_topic if topic in fresh][:_MODEL_TOPICS_A_DAY]:
-        insights += await _generalise(model, _theme(topic), evidence.led_by(topic), evidence, topic)
+        insights += await _generalise(model, reader, _theme(topic), evidence.led_by(topic), evidence, topic)
     standing = {_learning_id("daily", _theme(topic)) for topic in evidence.by_topic}
     # A user who gets what they prefer stops asking for it, so only the opposite wish ends a preference.
     asked = {signal for episode in evidence.episodes for signal in episode.feedback}
@@ -43,19 +46,19 @@ async def daily(model: LanguageModel | None, history: History) -> Outcome:
     return Outcome(notes, sorted(sources), len(history.new_episodes))
 
 
-async def weekly(model: LanguageModel | None, history: History) -> Outcome:
+async def weekly(model: LanguageModel | None, reader: Reader, history: History) -> Outcome:
     evidence = Evidence(history)
     insights = list(weekly_insights(evidence, history.all(Learning)))
     if history.new_episodes:
-        insights += await _generalise(model, _theme("all"), evidence.episodes, evidence, None)
+        insights += await _generalise(model, reader, _theme("all"), evidence.episodes, evidence, None)
     notes, sources = _changes("weekly", insights, {_learning_id("weekly", _theme("all"))}, evidence, history)
     merges, merged_from = await find_merges(model, history)
     return Outcome([*notes, *merges], sorted(sources | merged_from), len(history.new_episodes))
 
 
-def _directs(text: str) -> bool:
+def _directs(text: str, reader: Reader) -> bool:
     """How to answer is learned only from feedback, so a model's pattern may not speak of it at all."""
-    return instructs(text) or bool(_ABOUT_ANSWERING.search(text))
+    return not _ABOUT_ANSWERING.isdisjoint(terms(text)) or gives_orders(text, reader)
 
 
 def _theme(topic: str) -> str:
@@ -67,7 +70,12 @@ def _learning_id(source: str, key: str) -> str:
 
 
 async def _generalise(
-    model: LanguageModel | None, key: str, episodes: Sequence[Episode], evidence: Evidence, topic: str | None
+    model: LanguageModel | None,
+    reader: Reader,
+    key: str,
+    episodes: Sequence[Episode],
+    evidence: Evidence,
+    topic: str | None,
 ) -> list[Insight]:
     """A model's sentence on what summaries share, if two of them bear it out."""
     # A shared chat's summary speaks of other people too.
@@ -81,11 +89,14 @@ async def _generalise(
     texts = [(episode.text or "").encode()[:room].decode(errors="ignore") for episode in read]
     answer = await model.ask(GENERALISE.system, GENERALISE.turns("\n".join(map(quoted, texts))), Pattern, 128)
     text = " ".join(answer.pattern.split())
-    words = {word[:5] for word in content_words(text)}
-    support = [e for e, said in zip(read, texts, strict=True) if words & {w[:5] for w in content_words(said)}]
-    sound = text.startswith("The user") and len(text) <= _MAX_PATTERN_LENGTH and not _directs(text)
-    if sound and len(support) >= 2 and grounded(text, " ".join(texts), 0.6):
-        return [Insight(key, "pattern", text, support, topic)]
+    support = [e for e, said in zip(read, texts, strict=True) if content(text) & content(said)]
+    sound = text.startswith("The user") and len(text) <= _MAX_PATTERN_LENGTH
+    if sound and len(support) >= 2 and is_supported(text, " ".join(texts), _SUPPORTED_SHARE):
+        return (
+            []
+            if await reader.run(_directs, text, reader)
+            else [Insight(key, "pattern", text, support, topic)]
+        )
     return []
 
 

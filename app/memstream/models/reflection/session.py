@@ -16,20 +16,21 @@ from memstream.core.messages import Turn
 from memstream.core.objects import Learning
 from memstream.core.person.episodes import Digest, EpisodeNote
 from memstream.core.person.learnings import Application
-from memstream.core.person.signals import feedback_in
+from memstream.core.person.remarks import feedback_in, wishes_in
 from memstream.core.person.style import StyleSignal, opposite
 from memstream.core.person.topics import Engagement, TopicWish, topic_id
 from memstream.core.person.user_model import Observation
-from memstream.core.person.wishes import wishes_in
+from memstream.language.reader.service import Reader
+from memstream.language.sameness import content
 from memstream.models.embedder import Embedder
 from memstream.models.language import LanguageModel
 from memstream.models.reflection.contract import EndedSession
 from memstream.models.reflection.extractive import MIN_MESSAGES, extend_digest
-from memstream.models.reflection.lexicon import instructs
+from memstream.models.reflection.lines import Line, read_lines
 from memstream.models.reflection.matching import TopicMatcher
 from memstream.models.reflection.narration import implicit_signals, narrate
 from memstream.models.reflection.observing import observe
-from memstream.models.reflection.terms import leading_terms, subject_matter, weigh_terms
+from memstream.models.reflection.terms import leading_terms, weigh_terms
 
 log = logging.getLogger(__name__)
 
@@ -40,8 +41,8 @@ _MAX_TOPICS = 12
 
 
 class SessionPass:
-    def __init__(self, model: LanguageModel | None, embedder: Embedder | None) -> None:
-        self._model = model
+    def __init__(self, reader: Reader, model: LanguageModel | None, embedder: Embedder | None) -> None:
+        self._reader, self._model = reader, model
         self._matcher = TopicMatcher(embedder)
         # The members of a shared chat get one summary, from one reading.
         self._shared: TTLCache[str, Digest] = TTLCache(maxsize=32, ttl=600)
@@ -50,11 +51,12 @@ class SessionPass:
         if not session.turns:
             return list(session.previous_notes)
         earlier = next(iter(_previous(session, EpisodeNote)), None)
-        own = [turn for turn in session.turns if _is_own(session, turn)]
+        lines = await self._reader.run(read_lines, session.turns, self._reader.read)
+        own = [line for line in lines if _is_own(session, line.turn)]
         times = [turn.created_at for turn in session.turns]
         times += [earlier.started_at, earlier.ended_at] if earlier else []
         count = len(session.turns) + (earlier.message_count if earlier else 0)
-        signals = Counter(signal.name for turn in own for signal in feedback_in(turn.content))
+        signals = await self._reader.run(self._signals, own)
         episode = EpisodeNote(
             session_key=session.session_key,
             session_id=session.session_id,
@@ -62,12 +64,11 @@ class SessionPass:
             started_at=min(times),
             ended_at=max(times),
             message_count=count,
-            digest=await self._digest(session, earlier.digest if earlier else Digest(), count),
+            digest=await self._digest(session, lines, earlier.digest if earlier else Digest(), count),
             feedback=dict(signals + Counter(earlier.feedback if earlier else {})),
         )
         if session.participants:
-            said = [subject_matter(turn.content) for turn in own]
-            episode.own_terms = weigh_terms(said, session.turns, earlier.own_terms if earlier else {})
+            episode.own_terms = weigh_terms(own, lines, earlier.own_terms if earlier else {})
         wishes = _wishes(session, own)
         engagements = await self._engagements(session, episode, wishes)
         episode.topic_ids = {note.topic_id: note.name for note in engagements}
@@ -76,10 +77,17 @@ class SessionPass:
         if own:
             before = next(iter(observed), None)
             observed = [observe(before, own, episode.topic_ids, episode.feedback, session.time_zone)]
-        implicit = await self._implicit(session, episode)
+        implicit = await self._implicit(session, lines, episode)
         return [episode, *engagements, *wishes, *observed, *implicit, *_applications(session, episode)]
 
-    async def _digest(self, session: EndedSession, earlier: Digest, count: int) -> Digest:
+    def _signals(self, own: Sequence[Line]) -> Counter[str]:
+        return Counter(
+            signal.name for line in own for signal in feedback_in(line.turn.content, self._reader.read)
+        )
+
+    async def _digest(
+        self, session: EndedSession, lines: Sequence[Line], earlier: Digest, count: int
+    ) -> Digest:
         shared = bool(session.participants)
         key = ""
         if shared:
@@ -87,15 +95,11 @@ class SessionPass:
             key = ids.digest(session.session_key, count, earlier.model_dump_json(), *read)
             if known := self._shared.get(key):
                 return known
-        digest = extend_digest(earlier, session.turns, count, shared)
+        digest = extend_digest(earlier, lines, count, shared)
         if self._model and count >= MIN_MESSAGES:
             unread = [] if earlier.parts else [point.text for point in earlier.points]
-            turns = [
-                turn.model_copy(update={"speaker": turn.speaker or turn.user_id}) if shared else turn
-                for turn in session.turns
-            ]
             try:
-                digest = await narrate(self._model, digest, turns, unread)
+                digest = await narrate(self._model, self._reader, digest, lines, unread, shared)
             except Refused:
                 digest.parts = []
                 log.warning("the model gave no usable summary, so the extractive one stands")
@@ -131,15 +135,17 @@ class SessionPass:
             current.setdefault(note.topic_id, note)
         return list(current.values())[:_MAX_TOPICS]
 
-    async def _implicit(self, session: EndedSession, episode: EpisodeNote) -> list[StyleSignal]:
+    async def _implicit(
+        self, session: EndedSession, lines: Sequence[Line], episode: EpisodeNote
+    ) -> list[StyleSignal]:
         """One at most for a session, and none where the user said outright what they want."""
         earlier = _previous(session, StyleSignal)
         if earlier or not self._model or episode.feedback or episode.message_count < MIN_MESSAGES:
             return earlier
         replies = [
-            turn
-            for before, turn in pairwise(session.turns)
-            if before.role == "assistant" and _is_own(session, turn)
+            line
+            for before, line in pairwise(lines)
+            if before.turn.role == "assistant" and _is_own(session, line.turn)
         ]
         try:
             return await implicit_signals(self._model, replies)
@@ -156,16 +162,17 @@ def _is_own(session: EndedSession, turn: Turn) -> bool:
     return turn.role == "user" and (not session.participants or turn.user_id == session.user_id)
 
 
-def _wishes(session: EndedSession, own: Sequence[Turn]) -> list[TopicWish]:
+def _wishes(session: EndedSession, own: Sequence[Line]) -> list[TopicWish]:
     """A wish names its topic exactly: avoiding dogs must not silence cats."""
     wishes = {wish.topic_id: wish for wish in _previous(session, TopicWish)}
     named = {canonical(topic.name): topic.id for topic, _ in session.known_topics}
     avoided = {topic.id: topic.name for topic, _ in session.known_topics if topic.avoid}
-    for turn in own:
-        for name, avoid in wishes_in(turn.content):
+    for line in own:
+        turn = line.turn
+        for name, avoid in wishes_in(turn.content, line.annotation):
             avoided |= {key: wish.name for key, wish in wishes.items() if wish.avoid}
             # A reversal is logged even if nothing is avoided yet: the earlier session may end later.
-            keys = [] if instructs(name) else [named.get(canonical(name), topic_id(name))]
+            keys = [named.get(canonical(name), topic_id(name))]
             if not avoid:
                 keys += [key for key, other in avoided.items() if _overlap(name, other)]
             wishes |= {
@@ -175,8 +182,8 @@ def _wishes(session: EndedSession, own: Sequence[Turn]) -> list[TopicWish]:
 
 
 def _overlap(name: str, other: str) -> bool:
-    words, others = set(canonical(name).split()), set(canonical(other).split())
-    return words <= others or others <= words
+    words, others = content(name), content(other)
+    return bool(words and others) and (words <= others or others <= words)
 
 
 def _applications(session: EndedSession, episode: EpisodeNote) -> Iterator[Application]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from cachetools import TTLCache
 
 from memstream.core.errors import Unavailable
+from memstream.models.reading import reader_for
 from memstream.models.reflection import Reflector, build_reflector
 from memstream.store.generations import Log, read_progress
 from memstream.store.visible import Embedded, ErasureWatch, VisibleObjects, look
@@ -49,7 +50,7 @@ class Workbench:
     def reflector(self, embedder: str) -> Reflector:
         if embedder not in self._reflectors:
             self._reflectors[embedder] = build_reflector(
-                self.runtime.model, self.runtime.embedders.named(embedder)
+                reader_for(self.runtime.settings), self.runtime.model, self.runtime.embedders.named(embedder)
             )
         return self._reflectors[embedder]
 

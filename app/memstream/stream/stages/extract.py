@@ -9,9 +9,11 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from memstream.core.audience import Audience
-from memstream.core.claims import MIN_CONFIDENCE, Claim
+from memstream.core.claims import Claim
 from memstream.core.erasure import Markers
 from memstream.core.errors import Refused
+from memstream.core.extraction.blocking import blocked_by
+from memstream.core.extraction.keys import INSTRUCTION
 from memstream.core.findings import Finding
 from memstream.core.folding import content_digest, fold_all, message_finding, message_source
 from memstream.core.messages import Message
@@ -20,6 +22,7 @@ from memstream.core.payloads import read_record
 from memstream.core.records import Job
 from memstream.models.extraction import build_extractor
 from memstream.models.extractor import Extractor, Passage, Reading
+from memstream.models.reading import reader_for
 from memstream.store.erasures import markers_for
 from memstream.store.findings import current_findings
 from memstream.store.generations import read_generation, read_progress
@@ -48,7 +51,9 @@ class Extract(Stage):
 
     async def start(self, tables: Sequence[Any]) -> None:
         embedder = self.runtime.embedders.named((await read_generation(self.runtime.database)).embedder)
-        self._extractor: Extractor = build_extractor(self.runtime.model, embedder)
+        self._extractor: Extractor = build_extractor(
+            reader_for(self.runtime.settings), self.runtime.model, embedder
+        )
 
     async def handle(self, batch: Batch) -> None:
         by_user: defaultdict[str, list[tuple[Record, Job]]] = defaultdict(list)
@@ -90,8 +95,7 @@ class Extract(Stage):
             new = [m for m in job.new if self._is_wanted(m, job, ours, stored, markers)]
             if not new:
                 continue
-            if self.runtime.model:
-                batch.give_way()
+            batch.give_way()
             members = tuple(new[0].members)
             if members not in known:
                 known[members] = await self._stored_memories(user_id, members)
@@ -145,10 +149,8 @@ class Extract(Stage):
         kept = []
         for note in reading.notes:
             if isinstance(note, Claim):
-                if note.confidence < MIN_CONFIDENCE or (
-                    note.category in settings.blocked_categories and not note.retracts
-                ):
-                    reading.rejected.append(f"{note.text}: too unsure, or of a category that is never kept")
+                if self._is_blocked(note, settings):
+                    reading.rejected.append(f"{note.text}: of a category or tag that is never kept")
                     continue
                 stated = note.visibility or message.visibility
                 chosen = {
@@ -169,7 +171,11 @@ class Extract(Stage):
                 "rejected": reading.rejected,
             }
             log.info("extracted", extra={"message_id": message.message_id, **outcome})
-        return message_finding(self.name, message, kept)
+        return message_finding(self.name, message, kept).model_copy(update={"foreign": reading.foreign})
+
+    def _is_blocked(self, claim: Claim, settings: UserSettings) -> bool:
+        is_turned_off = claim.key == INSTRUCTION and not self.runtime.settings.standing_requests
+        return not claim.retracts and (is_turned_off or blocked_by(claim, settings) is not None)
 
     async def _publish(self, findings: list[Finding]) -> None:
         offsets = await self.runtime.bus.publish(map(self.runtime.router.finding, findings))

@@ -101,7 +101,10 @@ class Intake(Stage):
 
     async def _commands(self, batch: Batch) -> None:
         commands = list(batch.decoded(lambda raw: masked_command(parse_command(decode(raw)))))
-        desk = await CommandDesk.open(self.runtime.database, self.runtime.router, [c for _, c in commands])
+        runtime = self.runtime
+        desk = await CommandDesk.open(
+            runtime.settings, runtime.database, runtime.router, [c for _, c in commands]
+        )
         outgoing = []
         for record, command in commands:
             try:

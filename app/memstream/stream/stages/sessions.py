@@ -14,6 +14,7 @@ from memstream.core.payloads import read_record
 from memstream.core.records import Check, read_journal_record
 from memstream.core.sessions import Activity, Due, SessionWork, Timing
 from memstream.core.windows import WINDOW_SECONDS, Window
+from memstream.settings import BUILT_IN
 from memstream.store.erasures import markers_for
 from memstream.stream.bus import Outgoing, encode
 from memstream.stream.cluster import open_cluster
@@ -37,9 +38,9 @@ class Sessions(Stage):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
         settings = runtime.settings
-        # Waiting saves model calls. The rules cost nothing, so with them nothing waits.
+        # Waiting saves model calls. The reader makes none, so with it nothing waits.
         self._timing = Timing(
-            settings.session_idle_seconds, 0 if settings.llm == "rules" else _LINGER_SECONDS
+            settings.session_idle_seconds, 0 if settings.llm in BUILT_IN else _LINGER_SECONDS
         )
         self._due: dict[int, dict[str, Due]] = {}  # by partition and session; read from the table on demand
         self._behind_at: dict[int, int] = {}  # the journal's time, for each partition with a backlog

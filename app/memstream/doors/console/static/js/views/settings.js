@@ -13,6 +13,7 @@ function choices(user, saved, isService) {
     await send("PATCH", userPath(user, "settings"), {
       memory_enabled: data.has("memory_enabled"),
       blocked_categories: data.getAll("blocked"),
+      blocked_tags: [...saved.blocked_tags.filter((tag) => tag !== "health"), ...data.getAll("blocked_tag")],
       default_visibility: data.get("default_visibility"),
       time_zone: data.get("time_zone").trim(),
       aliases: lines(data.get("aliases")),
@@ -21,6 +22,7 @@ function choices(user, saved, isService) {
   };
   const blocked = (value) =>
     tick(capital(value), { name: "blocked", value, checked: saved.blocked_categories.includes(value) });
+  const health = tick("Health", { name: "blocked_tag", value: "health", checked: saved.blocked_tags.includes("health") });
   return form(
     { submit: "Save settings", onSubmit },
     tick(
@@ -28,7 +30,7 @@ function choices(user, saved, isService) {
       { name: "memory_enabled", checked: saved.memory_enabled },
       "While this is off, nothing is kept or recalled.",
     ),
-    h("fieldset", h("legend", "Never keep memories about"), h("div.columns.narrow", CATEGORIES.map(blocked))),
+    h("fieldset", h("legend", "Never keep memories about"), h("div.columns.narrow", CATEGORIES.map(blocked), health)),
     field(
       "Default visibility",
       select({ name: "default_visibility" }, VISIBILITIES, saved.default_visibility),

@@ -1,0 +1,159 @@
+"""Turns the reader's marks on one message into notes, in the light of what is already known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from memstream.core.claims import Claim, VisibilityChange
+from memstream.core.curation import StatusChange
+from memstream.core.extraction.choices import with_choice
+from memstream.core.extraction.clauses import ClauseClaims, Drafted
+from memstream.core.extraction.known import Known
+from memstream.core.extraction.references import References, read_turn
+from memstream.core.extraction.requests import Request
+from memstream.core.extraction.settling import Settlement
+from memstream.core.extraction.statements import Read, Voice
+from memstream.core.extraction.values import Value
+from memstream.core.extraction.wording import Wording
+from memstream.core.messages import Turn
+from memstream.core.objects import Quote
+from memstream.language.reader.annotation import Annotation, Clause
+from memstream.language.reader.inputs import question_in
+from memstream.language.sentences import Span, word_spans, words
+
+WINDOW = 20
+# A message's notes travel in one Kafka record.
+MAX_CLAIMS, _MOST_REQUESTS = 200, 5
+_LONGEST_STATEMENT = 400
+# A clause that starts later than this, and is not the first statement, answers no question.
+_REPLY_CHARACTERS = 40
+_POINTS_BACK = frozenset({"it", "its", "they", "their", "that", "this", "these", "those", "she", "he"})
+_TASTES = frozenset({"likes", "dislikes", "hobby", "plays", "uses"})
+
+MessageNote = Claim | VisibilityChange | StatusChange
+
+
+@dataclass
+class Interpreter:
+    """One message. `text` stands in for its content when a reference in it has been spelled out."""
+
+    read: Read
+    turn: Turn
+    before: Sequence[Turn]
+    known: Known
+    time_zone: str
+    text: str = ""
+    rejected: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        turn = self.turn
+        self.before = self.before[-WINDOW:]
+        self.previous = self.before[-1].content if self.before else ""
+        self.text = self.text or with_choice(turn.content, self.previous)
+        self.voice = Voice(self.known.subject_of(turn), turn.created_at, turn.zone(self.time_zone))
+
+    @cached_property
+    def annotation(self) -> Annotation:
+        return self.read(self.text, self.previous, by_assistant=self.turn.role == "assistant")
+
+    def notes(self, drafts: Sequence[Drafted] | None = None) -> list[MessageNote]:
+        """What the message says and asks. Other `drafts` take the place of the reader's own."""
+        settlement = Settlement(self.turn, self.before, self.known, self.voice)
+        for draft in (self.drafts() if drafts is None else drafts)[:MAX_CLAIMS]:
+            settlement.add(draft)
+        self.rejected += settlement.rejected
+        if self.turn.role != "user":
+            return [*settlement.claims()]
+        return self._with_requests(settlement.claims(), [*settlement.withdrawals])
+
+    def drafts(self) -> list[Drafted]:
+        """What the message states, before it meets what is known."""
+        drafts: list[Drafted] = []
+        for clause in self._statements[:MAX_CLAIMS]:
+            start, end = clause.span if self.text == self.turn.content else (0, len(self.turn.content))
+            placed = {"quotes": [Quote(message_id=self.turn.message_id, start=start, end=end)]}
+            for draft in self._with_object(clause) or self._claims_of(clause).drafts():
+                drafts.append(draft._replace(claim=draft.claim.model_copy(update=placed)))
+        return drafts
+
+    @cached_property
+    def _references(self) -> References:
+        return References(self.read, self.text, self.annotation, self.voice.subject, self.before, self.known)
+
+    @cached_property
+    def _statements(self) -> list[Clause]:
+        """A sentence that only goes on about "it" is joined to the statement before it."""
+        statements: list[Clause] = []
+        is_assistants, adjoins = self.turn.role == "assistant", False
+        for clause in self.annotation.clauses:
+            is_kept = clause.role == "statement" and (clause.kind in ("did", "promised")) == is_assistants
+            if is_kept and adjoins and self._goes_on(clause, statements[-1]):
+                statements[-1] = _joined(statements[-1], clause)
+            elif is_kept:
+                statements.append(replace(clause, marks=()) if is_assistants else clause)
+            adjoins = is_kept
+        return statements
+
+    def _goes_on(self, clause: Clause, earlier: Clause) -> bool:
+        if clause.marks or clause.span.end - earlier.span.start > _LONGEST_STATEMENT:
+            return False
+        opening = "".join(words(clause.span.of(self.text))[:1]).lower()
+        leans = opening in _POINTS_BACK or "fragment" in clause.qualities
+        is_plain = all(mark.act == "states" for mark in earlier.marks)
+        return leans and is_plain and not self._references.resolve(clause).pronoun
+
+    def _claims_of(self, clause: Clause) -> ClauseClaims:
+        subject, mentions, pronoun = self._references.resolve(clause)
+        may_reply = clause is self._statements[0] or clause.span.start < _REPLY_CHARACTERS
+        leans = may_reply and not clause.qualities.isdisjoint({"asked", "fragment", "dropped"})
+        marks = self.annotation.question_marks if leans else ()
+        wording = Wording(
+            self.text,
+            clause,
+            self.voice,
+            self.annotation.foreign,
+            question=self._question() if leans else "",
+            pronoun=(pronoun, subject) if pronoun and subject else None,
+        )
+        agreed = [Value.at(mark, self.previous, in_question=True) for mark in marks]
+        return ClauseClaims(wording, subject, mentions, agreed)
+
+    def _question(self) -> str:
+        """What the turn before asked, or what the assistant suggested in it."""
+        question = " ".join(question_in(self.previous).of(self.previous).split())
+        is_assistants = bool(self.before) and self.before[-1].role == "assistant"
+        return question if is_assistants or question.endswith(("?", "？")) else ""
+
+    def _with_object(self, clause: Clause) -> list[Drafted]:
+        """Reads "I love them" again, with the value of the clause before in place of "them"."""
+        last = word_spans(self.text, clause.span)[-1]
+        if clause.marks or last.of(self.text).lower() not in ("it", "them") or self.text != self.turn.content:
+            return []
+        earlier = [each for each in self.annotation.clauses if each.span.end <= clause.span.start][-1:]
+        things = [mark for each in earlier for mark in each.marks if mark.key in _TASTES]
+        if len(things) != 1:
+            return []
+        spelled = self.text[clause.span.start : last.start] + things[0].span.of(self.text)
+        return replace(self, before=[], text=spelled).drafts()
+
+    def _with_requests(self, claims: list[Claim], changes: list[MessageNote]) -> list[MessageNote]:
+        annotation = read_turn(self.read, self.turn, self.before)
+
+        def requests(*roles: str) -> list[Clause]:
+            return [clause for role in roles for clause in annotation.with_role(role)[:_MOST_REQUESTS]]
+
+        for clause in requests("revoke", "instruction") if self.voice.subject == "user" else ():
+            claims += Request(self.turn, clause, self.known, [], self.before).standing()
+        for clause in requests("public", "shared", "private"):  # the narrowest wish is applied last
+            claims, changed = Request(self.turn, clause, self.known, claims, self.before).visibility()
+            changes += changed
+        for clause in requests("forget"):
+            stated = [claim for claim in claims if not claim.retracts]
+            changes += Request(self.turn, clause, self.known, stated, self.before).forgetting()
+        return [*claims, *changes]
+
+
+def _joined(first: Clause, second: Clause) -> Clause:
+    qualities = first.qualities | (second.qualities & {"health"})
+    span = Span(first.span.start, second.span.end)
+    return replace(first, span=span, verbs=first.verbs | second.verbs, qualities=qualities)

@@ -1,0 +1,79 @@
+"""The reader as a process uses it: loaded once, run off the event loop, and remembering what it read."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+from cachetools import LRUCache
+
+from memstream.core.errors import Unavailable
+from memstream.core.ids import digest
+from memstream.language.reader.annotation import Annotation
+from memstream.language.reader.decoding import decode
+from memstream.language.reader.inputs import ASSISTANT, USER, question_in
+from memstream.language.reader.network import ENCODERS, Network
+from memstream.language.threads import bulk_threads
+
+Arguments = ParamSpec("Arguments")
+ResultT = TypeVar("ResultT")
+
+# A session's summary needs the same readings as its extraction did, some minutes later.
+_CLAUSES_REMEMBERED = 20_000
+_RETRY_DOWNLOAD_SECONDS = 15
+
+
+class Reader:
+    def __init__(self, languages: str, cache: Path, folder: Path | None = None) -> None:
+        self._encoder, self._cache, self._folder = ENCODERS[languages], cache, folder
+        self.name = self._encoder.model
+        self._network: Network | None = None
+        self._outage: tuple[float, str] | None = None
+        self._loading, self._remembering = threading.Lock(), threading.Lock()
+        self._read: LRUCache[str, Annotation] = LRUCache(
+            _CLAUSES_REMEMBERED, getsizeof=lambda read: min(_CLAUSES_REMEMBERED, len(read.clauses) + 1)
+        )
+        self._threads: ThreadPoolExecutor = bulk_threads("read")
+
+    def load(self) -> Network:
+        """Raises Unavailable while the encoder cannot be downloaded, and Misconfigured for a wrong folder."""
+        with self._loading:
+            if self._network is None:
+                if self._outage and time.monotonic() < self._outage[0]:
+                    raise Unavailable(self._outage[1])
+                try:
+                    folder = self._folder.expanduser() if self._folder else self._encoder.folder(self._cache)
+                except Unavailable as error:
+                    self._outage = (time.monotonic() + _RETRY_DOWNLOAD_SECONDS, str(error))
+                    raise
+                self._network = Network(self._encoder, folder, self._cache)
+            return self._network
+
+    def read(self, text: str, previous: str = "", *, by_assistant: bool = False) -> Annotation:
+        """Reads a message with the turn before it. It blocks, and raises what `load` does."""
+        key = digest(by_assistant, question_in(previous), previous[-400:], text)
+        with self._remembering:
+            annotation = self._read.get(key)
+        if annotation is None:
+            network = self._network or self.load()
+            windows = network.tokenizer.windows(text, previous, ASSISTANT if by_assistant else USER)
+            annotation = decode(text, [(window, network.run(window)) for window in windows])
+            with self._remembering:
+                self._read[key] = annotation
+        return annotation
+
+    async def run(
+        self, work: Callable[Arguments, ResultT], *arguments: Arguments.args, **named: Arguments.kwargs
+    ) -> ResultT:
+        """Runs work that reads, on one of the reader's threads."""
+        return await asyncio.wrap_future(self._threads.submit(work, *arguments, **named))
+
+
+@cache
+def shared_reader(languages: str, cache: Path, folder: Path | None) -> Reader:
+    """One for each process. Cheap: nothing is downloaded or loaded before the first text."""
+    return Reader(languages, cache, folder)

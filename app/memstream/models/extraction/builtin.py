@@ -1,0 +1,27 @@
+"""The default extractor: the reader alone."""
+
+from memstream.core.extraction.interpreter import Interpreter
+from memstream.core.extraction.known import Known
+from memstream.language.reader.service import Reader
+from memstream.models.extractor import Passage, Reading
+
+
+class BuiltInExtractor:
+    name = "local"
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    async def extract(self, passage: Passage) -> list[Reading]:
+        return await self._reader.run(self._readings, passage)
+
+    def _readings(self, passage: Passage) -> list[Reading]:
+        """Each message meets the claims of those before it, so that batching changes nothing."""
+        known, before, readings = Known(passage.user_id, passage.known), list(passage.earlier), []
+        for turn in passage.new:
+            message = Interpreter(self._reader.read, turn, before, known, passage.time_zone)
+            notes = message.notes()
+            readings.append(Reading(notes, message.rejected, message.annotation.foreign))
+            known.add(turn, notes)
+            before.append(turn)
+        return readings

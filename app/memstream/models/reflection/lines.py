@@ -1,0 +1,94 @@
+"""A session's messages as the reader sees them, so that summaries obey the same checks as memory."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from memstream.core.extraction.references import read_turn
+from memstream.core.extraction.statements import Read
+from memstream.core.messages import Turn
+from memstream.language.reader.annotation import Annotation, Clause
+from memstream.language.reader.labels import FEEDBACK
+from memstream.language.sameness import content
+from memstream.language.sentences import prose
+from memstream.models.reflection.checks import MAY_BE_AN_ORDER
+
+
+@dataclass(frozen=True)
+class Line:
+    """A turn. `clauses` leaves out requests, feedback, mended slips, and what is to be forgotten."""
+
+    turn: Turn
+    annotation: Annotation
+    clauses: Sequence[Clause]
+
+    def text_of(self, clause: Clause) -> str:
+        return " ".join(clause.span.of(self.turn.content).split())
+
+    def sentence_of(self, clause: Clause) -> str:
+        """With the mark that ends it."""
+        ending = self.turn.content[clause.span.end :][:1]
+        return self.text_of(clause) + (ending if ending in ".!?。！？" else "")
+
+    def subject_matter(self) -> str:
+        """The turn's prose, without the clauses that are left out."""
+        text = prose(self.turn.content)
+        for clause in reversed(self.annotation.clauses):
+            if clause not in self.clauses:
+                text = text[: clause.span.start] + text[clause.span.end :].lstrip(".,!? ")
+        return " ".join(text.split())
+
+    def statements(self) -> list[Clause]:
+        return [clause for clause in self.clauses if clause.role == "statement"]
+
+    def topics_of(self, clause: Clause) -> list[str]:
+        return [span.of(self.turn.content) for span in self.annotation.topics if span.overlaps(clause.span)]
+
+
+def read_lines(turns: Sequence[Turn], read: Read) -> list[Line]:
+    """The assistant's turns are not read: nothing in them is the user's."""
+    lines: list[Line] = []
+    for at, turn in enumerate(turns):
+        annotation = (
+            read_turn(read, turn, turns[max(0, at - 1) : at]) if turn.role == "user" else Annotation()
+        )
+        lines.append(Line(turn, annotation, [c for c in annotation.clauses if _is_subject_matter(c)]))
+        for index, unsaid in _taken_back(lines):
+            lines[index] = replace(lines[index], clauses=[c for c in lines[index].clauses if c not in unsaid])
+    return lines
+
+
+def _is_subject_matter(clause: Clause) -> bool:
+    if clause.order >= MAY_BE_AN_ORDER:
+        return False
+    return clause.role == "statement" or (
+        clause.role == "nothing" and clause.remarks.keys().isdisjoint(FEEDBACK)
+    )
+
+
+def _taken_back(lines: Sequence[Line]) -> Iterator[tuple[int, Sequence[Clause]]]:
+    """The clauses that the last line corrects or asks to forget, by the number of their line."""
+    last = lines[-1]
+    corrections = [c for c in last.statements() if any(mark.act == "corrects" for mark in c.marks)]
+    if not corrections and not last.annotation.with_role("forget"):
+        return
+    own = [at for at, line in enumerate(lines) if _author(line.turn) == _author(last.turn)]
+    for request in last.annotation.with_role("forget"):
+        topics = [terms for mark in request.marks if (terms := content(mark.span.of(last.turn.content)))]
+        for at in own if topics else own[-1:] if last.statements() else own[-2:]:
+            line = lines[at]
+            yield (
+                at,
+                [c for c in line.clauses if not topics or any(t <= content(line.text_of(c)) for t in topics)],
+            )
+    for correction in corrections:
+        said = [
+            (at, c)
+            for at in own[-2:]
+            for c in lines[at].statements()
+            if at != own[-1] or c.span < correction.span
+        ]
+        yield from [(at, [slip]) for at, slip in said[-1:]]
+
+
+def _author(turn: Turn) -> tuple[str, str | None, str]:
+    return turn.user_id, turn.speaker, turn.role
