@@ -15,7 +15,7 @@ _SWAPPABLE = frozenset(
     {"name", "person", "home", "hometown", "employer", "allergy", "medication", "staying_in"}
 )
 # A paste or a game in these would swallow whatever was joined to it.
-_NEVER_JOINED = ("work", "tasks", "oasst", "requests", "pastes")
+_NEVER_JOINED = ("work", "tasks", "oasst", "requests", "pastes", "facts-edges")
 _SWAPPED, _JOINED, _FRAMED, _CARELESS, _MISTYPED, _IN_CONTEXT = 0.35, 0.2, 0.1, 0.15, 0.1, 0.2
 _OUT_OF_CONTEXT = 0.5
 

@@ -12,7 +12,7 @@ from training.public import labelled_examples, plain_requests
 EXAMPLES = Path(__file__).parent / "examples"
 _CALIBRATION_PERCENT = 4
 # Each epoch draws this many afresh. There are far more, and most are easy.
-_REQUESTS_AN_EPOCH = {"clinc": 1500, "oasst": 400, "tasks": 130}
+_REQUESTS_AN_EPOCH = {"clinc": 2000, "oasst": 400, "tasks": 130}
 # The English reader only has to notice another language.
 _FOREIGN_FOR_ENGLISH = 300
 

@@ -37,7 +37,7 @@ class Recipe:
 
 
 # The multilingual encoder's lower layers are what carries English examples over to other languages.
-RECIPES = {"en": Recipe(frozen=0, epochs=5, rate=2e-4), "any": Recipe(frozen=3, epochs=3, rate=2e-4)}
+RECIPES = {"en": Recipe(frozen=0, epochs=5, rate=2e-4), "any": Recipe(frozen=3, epochs=2, rate=2e-4)}
 
 
 def batches(examples: Iterable[Example], tokenizer: WordTokenizer, chance: random.Random) -> list[Batch]:

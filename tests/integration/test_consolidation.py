@@ -9,10 +9,10 @@ from tests.support.installation import eventually, installation, new_user
 from tests.support.living import live_the_month, stored_objects
 
 KILN = [
-    "My kiln cracked a mug during the glaze firing.",
+    "Why would a kiln leave a mug cracked?",
     {"role": "assistant", "content": "Slow the kiln's cooling ramp."},
     "I'm allergic to cobalt",
-    "The kiln controller can hold a slower ramp.",
+    "How slowly should a kiln cool?",
 ]
 END = {"type": "session_end"}
 

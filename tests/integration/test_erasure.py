@@ -16,7 +16,10 @@ END = {"type": "session_end"}
 
 
 def _chat(word):
-    return [f"I'm allergic to {word}", *(f"The {word} delivery number {n} went missing." for n in range(4))]
+    return [
+        f"I'm allergic to {word}",
+        *(f"Which {word} delivery went missing, number {n}?" for n in range(4)),
+    ]
 
 
 def _rows_holding(own, word):
@@ -86,7 +89,7 @@ def test_redelivered_records_do_not_bring_a_user_back(stack):
 
 def test_forgetting_a_memory_erases_its_messages_and_redoes_the_summary(stack):
     user = new_user()
-    lines = [f"The kiln cracked mug number {n} during firing." for n in range(4)]
+    lines = [f"Why would a kiln crack mug number {n}?" for n in range(4)]
     stack.say(user, "I'm allergic to salsify and I live in Cork", *lines, END)
     stack.say(user, "I live in Cork", "I'm allergic to salsify", END, session="s2")
     salsify = next(memory for memory in stack.memories(user) if memory["value"] == "salsify")
@@ -161,7 +164,7 @@ def test_resent_history_does_not_bring_a_forgotten_memory_back(stack):
     user = new_user()
     history = [
         {"content": "I'm allergic to sorrel", "message_id": "m1"},
-        {"content": "Cone six", "message_id": "m2"},
+        {"content": "How hot is cone six?", "message_id": "m2"},
     ]
     stack.say(user, *history)
     distilled = stack.of(user, "POST", "/sessions/s1/distil", {"first_message_id": "m2"})

@@ -83,7 +83,7 @@ def test_nul_and_lone_surrogates_cost_only_themselves(stack):
         "metadata": {"a\0": "\ud83d", "n": 10**400},
     }
     assert _new_letters(stack, event) == []
-    query = json.dumps({"user_id": user, "query": "tortoise\0 \ud83d"})
+    query = json.dumps({"user_id": user, "query": "tortoise\0 \ud83d", "kinds": ["message"]})
     (item,) = stack.http.post("/v1/recall", content=query).json()["items"]
     assert item["text"].startswith("My tortoise hides")
 

@@ -58,6 +58,14 @@ def test_what_is_to_be_forgotten_is_in_no_block(stack, lines, word):
     assert word.casefold() not in everything
 
 
+def test_erasing_what_stands_for_forgotten_words_erases_those_words(stack):
+    user = new_user()
+    stack.say(user, "What is the best way to serve kumquats?", "forget what i said about kumquats")
+    [stand_in] = stack.memories(user, "archived")
+    stack.of(user, "POST", f"/memories/{stand_in['id']}/forget")
+    assert "kumquat" not in stack.export(user)
+
+
 def test_a_standing_request_is_shown_to_its_author_alone(stack):
     user, friend = new_user(), new_user()
     stack.of(user, "PATCH", "/settings", {"default_visibility": "shared"})

@@ -82,10 +82,10 @@ def test_two_chats_with_one_id_share_nothing(stack):
 def test_the_live_session_is_left_out_and_a_new_message_is_never_missed(stack):
     user, query = new_user(), "Where did I park the van?"
     stack.say(user, "I parked the van behind the bakery", message_id="m1")
-    assert [item["id"] for item in stack.recall(user, query)["items"]] == ["m1"]
-    assert stack.recall(user, query, session_id="s1")["items"] == []
+    assert [item["id"] for item in stack.recall(user, query, kinds=["message"])["items"]] == ["m1"]
+    assert stack.recall(user, query, kinds=["message"], session_id="s1")["items"] == []
     stack.say(user, "Now the van is parked by the harbour", message_id="m2", session="s2")
-    assert {item["id"] for item in stack.recall(user, query)["items"]} == {"m1", "m2"}
+    assert {item["id"] for item in stack.recall(user, query, kinds=["message"])["items"]} == {"m1", "m2"}
 
 
 def test_the_assistants_answer_is_found_by_the_request_that_it_answered(stack):

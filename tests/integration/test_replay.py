@@ -179,7 +179,8 @@ def test_re_extraction_uses_the_new_model_and_keeps_what_people_decided(lived, m
     lived.worker = lived.start_worker(*STAGE_SOURCES, **with_model)
     said = lived.cli("replay", "--re-extract", "--user", "ana", **with_model).stdout
     calls = sum(request.is_extraction for request in model.requests)
-    assert f"about {calls} calls" in said
+    # The reader spares the model a job that holds nothing.
+    assert calls <= int(said.split("about ")[1].split()[0]) <= calls + 1
     assert not any("sailing" in request.last for request in model.requests)
     active = {each["text"]: each for each in lived.memories("ana")}
     for word in ("kiln", "Bodø", "Saturdays", "Pickle"):

@@ -47,3 +47,14 @@ def test_an_export_of_format_1_imports_whole(stack):
         _assert_holds_what_was_exported(stack)
     finally:
         stack.of("ana", "DELETE")
+
+
+def test_rows_without_the_newer_fields_verify_and_take_votes(fresh):
+    fresh.start().say("ana", "I live in Cork")
+    newer = ["exact", "passing", "tags", "foreign", "utc_offset", "restored"]
+    fresh.sql("UPDATE objects SET body = body - %s::text[]", newer)
+    fresh.sql("UPDATE findings SET body = body - %s::text[]", newer)
+    fresh.sql("UPDATE journal SET body = (body::jsonb - %s::text[])::json", newer)
+    assert "identical" in fresh.cli("replay", "--verify").stdout
+    fresh.say("ana", "i live in cork", session="s2")
+    assert [memory["votes"] for memory in fresh.memories("ana") if memory["key"] == "home"] == [2]

@@ -35,7 +35,7 @@ EXCHANGES = [
     ),
     (
         ["I work at the library", "I also work at Dunmore Bakery"],
-        ["employer=Dunmore Bakery", "employer=library"],
+        ["employer=Dunmore Bakery", "employer=the library"],
     ),
     (["I love liquorice", "I don't like liquorice any more"], ["dislikes=liquorice"]),
     (["please never mention calories to me"], ["instruction=please never mention calories to me"]),
@@ -161,3 +161,37 @@ def test_what_is_blocked_is_not_kept_under_another_category(blocked, text):
     [claim], [other] = claims(read(text)), claims(read("I live in Oulu"))
     assert blocked_by(claim, settings)
     assert not blocked_by(other, settings)
+
+
+def test_what_is_said_only_to_be_forgotten_supersedes_nothing():
+    held = active("I work at Pellam Freight", "Don't remember this, but I work at Halvorsen Bank")
+    assert [memory.value for memory in held] == ["Pellam Freight"]
+
+
+def test_leave_to_share_reaches_only_the_nearest_statement():
+    found = claims(read("I have asthma. I live in Graz, anyone can know that."))
+    assert [(claim.key, claim.visibility) for claim in found] == [("health", None), ("home", "public")]
+
+
+def test_another_users_question_is_never_quoted():
+    asked = turn("How long have you known my oncologist?", user_id="ben")
+    assert "oncologist" not in str(read("about six years, since university", earlier=[asked]))
+
+
+def test_code_between_two_sentences_is_in_no_memory():
+    held = active("I'm building a log viewer.\n```\nprint('marzipan')\n```\nIt runs in the terminal.")
+    assert held
+    assert "marzipan" not in str(held)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "the fırst one",
+        "\u0301I \u0301keep \u0301my \u0301keys \u0301in \u0301the \u0301pot",
+        f"Since {'x' * 200_000} I like tea, jazz and figs",
+    ],
+    ids=["dotless i", "combining marks", "one huge word"],
+)
+def test_odd_text_is_read_and_gives_small_claims(text):
+    assert all(len(claim.model_dump_json()) < 5000 for claim in claims(read(text)))

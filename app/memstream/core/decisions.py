@@ -242,7 +242,10 @@ def cited_message_keys(entry: Entry[Any], memory_id: str) -> list[str]:
     if memory_id not in _memories_named(entry):
         return []
     if finding.message_key:
-        return [finding.message_key]
+        # A request to forget also quotes earlier messages, which only this memory keeps withheld.
+        quotes = note.quotes if isinstance(note, Claim | StatusChange) else []
+        quoted = {quote.message_id for quote in quotes} - {finding.message_id}
+        return [finding.message_key, *(ids.message_key(finding.session_key or "", name) for name in quoted)]
     if finding.session_key and isinstance(note, Claim):
         return [ids.message_key(finding.session_key, message_id) for message_id in note.source_message_ids]
     return []

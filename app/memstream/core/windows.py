@@ -52,3 +52,9 @@ def _clipped(message: Message) -> Message:
     # The end of a message is what the next one answers.
     half = _CONTEXT_CHARACTERS // 2
     return message.model_copy(update={"content": f"{message.content[:half]} … {message.content[-half:]}"})
+
+
+def clipped_at(content: str) -> int | None:
+    """Where the middle of an earlier turn was left out, if it was."""
+    half = _CONTEXT_CHARACTERS // 2
+    return half if len(content) == _CONTEXT_CHARACTERS + 3 and content[half : half + 3] == " … " else None

@@ -38,12 +38,14 @@ def third_person(clause: str, verbs: Collection[int], who: str, *, dropped: bool
     """
     spans = word_spans(clause, Span(0, len(clause)))
     said = [span.of(clause).lower().replace("’", "'") for span in spans]
+    # "Running was fun" and "Running a shop" cannot be told apart by their first word.
+    dropped = dropped and not "".join(said[:1]).endswith("ing")
     speaker = _Speaker(who, is_subject=dropped, others=not _OTHERS.isdisjoint(said))
     retold, position = [], 0
     for at, span in enumerate(spans):
         word = speaker.word(said[at], said[at - 1] if at else "", agrees=span.start in verbs)
         if word is None and dropped and at == 0:
-            word = f"is {said[0]}" if said[0].endswith("ing") or said[0] == "gonna" else said[0]
+            word = "is gonna" if said[0] == "gonna" else said[0]
         is_kept = word is None or span.of(clause) == "US"
         retold += [clause[position : span.start], span.of(clause) if is_kept else word or ""]
         position = span.end
@@ -55,7 +57,7 @@ def third_person(clause: str, verbs: Collection[int], who: str, *, dropped: bool
 class _Speaker:
     who: str
     is_subject: bool  # whether "they" and "their" would now be taken for the speaker
-    others: bool  # whether the clause has a "they" of its own
+    others: bool  # whether "they" could mean anyone else in the clause
     plural: bool = False  # whether the speaker was last called "they"
 
     def word(self, word: str, previous: str, *, agrees: bool) -> str | None:
@@ -69,6 +71,7 @@ class _Speaker:
         if word in _LATER and not (word == "mine" and previous in ("a", "the")):
             later = self.is_subject or word.endswith(("self", "selves"))
             self.is_subject |= word == "we"
+            self.others |= word == "we"
             return _LATER[word] if later else self.who + _FIRST[word]
         if word == "been" and previous in ("", "i"):
             return "have been" if self.plural else "has been"

@@ -33,7 +33,11 @@ def word_spans(text: str, within: Span) -> list[Span]:
 
 def words(text: str) -> list[str]:
     """Without marks and endings."""
-    return [word for word in _WORD.findall(text) if word[0].isalnum()]
+    return [
+        word
+        for word in _WORD.findall(text)
+        if word[0].isalnum() or (word[-1].isalnum() and word[0] not in "'’")
+    ]
 
 
 def sentence_spans(text: str) -> Iterator[Span]:

@@ -19,7 +19,8 @@ async def load_reader(settings: Settings, seconds: float) -> Read | None:
     """None if its encoder cannot be had in time. Raises Misconfigured for a wrong folder."""
     reader = reader_for(settings)
     try:
-        await asyncio.wait_for(asyncio.to_thread(reader.load), seconds)
+        if not reader.is_loaded:
+            await asyncio.wait_for(reader.run(reader.load), seconds)
     except (Unavailable, TimeoutError) as error:
         log.warning(
             "extraction waits for the reader", extra={"cause": str(error) or "it is being downloaded"}

@@ -44,7 +44,8 @@ class Withheld:
             self._by_message[session_key, span.message_id].append(source)
             self._by_session[session_key].append(source)
         # A claim of format 1 has no span, so its whole message is withheld.
-        if unplaced := set(memory.source_message_ids) - {span.message_id for span in memory.spans}:
+        placed = {span.message_id for span in memory.spans if span.session_id in memory.source_session_ids}
+        if unplaced := set(memory.source_message_ids) - placed:
             groups = [[memory.user_id], *(telling.participants for telling in memory.tellings)]
             sessions = {
                 ids.session_key(group, name) for group in groups for name in memory.source_session_ids

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import orjson
 from pydantic import ValidationError
 
+from memstream.core.errors import Misconfigured, Refused
 from memstream.core.folding import STORED_TYPES
 from memstream.core.messages import Message
 from memstream.core.objects import Stored
@@ -74,6 +75,7 @@ class Replay:
                 row
                 for query in ("differing_objects", "differing_records")
                 for row in await control.run_on_schemas(query, live=self.live.schema)
+                if _differs(row)
             ]
             return Report(builder.records, [_describe(row) for row in rows])
 
@@ -90,6 +92,7 @@ class Replay:
                     if was_complete
                     else []
                 )
+                rows = [row for row in rows if _differs(row)]
                 if not was_complete:
                     await control.run_on_schemas("begin_epoch")
                 await feed.enqueue(control, [c for row in rows for c in changes_between(*_versions(row))])
@@ -190,6 +193,20 @@ class _Builder:
     async def _apply_findings(self, batch: Batch) -> None:
         async with writing(self.rebuilt, "findings", batch.partition) as write:
             await apply_findings(write, batch.logged(read_findings_record))
+
+
+def _differs(row: Row) -> bool:
+    """A row that an earlier release wrote lacks the newer fields, and means the same as their defaults."""
+    if row.type in STORED_TYPES:
+        live, rebuilt = _versions(row)
+        return not live or live != rebuilt
+    if row.type == "passage" or not (row.live and row.rebuilt):
+        return True
+    read = read_findings_record if row.type == "finding" else read_journal_record
+    try:
+        return read(row.live) != read(row.rebuilt)
+    except (Refused, Misconfigured):
+        return True
 
 
 def _versions(row: Row) -> Sequence[list[Stored]]:

@@ -1,7 +1,7 @@
 """What a user has chosen never to have kept."""
 
 from memstream.core.claims import Claim
-from memstream.core.extraction.keys import KEYS
+from memstream.core.extraction.keys import FORGOTTEN, KEYS
 from memstream.core.objects import UserSettings
 
 
@@ -10,6 +10,8 @@ def blocked_by(claim: Claim, settings: UserSettings) -> str | None:
 
     Its key's own category counts too: "I love surfing" is a hobby, and also a preference.
     """
+    if claim.key == FORGOTTEN:  # without it, the words would not be withheld
+        return None
     categories = [claim.category]
     if claim.firm is not None and claim.key in KEYS and claim.key not in ("note", "event", "situation"):
         categories.append(KEYS[claim.key].category)

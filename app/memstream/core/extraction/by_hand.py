@@ -11,6 +11,8 @@ from memstream.core.extraction.statements import Person, Read, Statement, title_
 from memstream.core.messages import Turn
 from memstream.language.reader.annotation import Annotation
 
+# What is saved by hand supersedes, so its key must not be a guess.
+_SURE = 0.75
 # The reader knows how people speak of themselves.
 _IN_FIRST_PERSON = (
     *(("the user's ", "my "), ("user's ", "my "), ("the user is ", "I am "), ("user is ", "I am ")),
@@ -31,7 +33,8 @@ def claim_from_text(text: str, at: datetime, time_zone: str, read: Read | None) 
         "passing": False,
     }
     # Saving must leave a memory behind, which a retraction would not.
-    if len(found) == 1 and not found[0].retracts and found[0].key not in ("note", "situation"):
+    is_keyed = len(found) == 1 and found[0].key not in ("note", "situation") and found[0].confidence >= _SURE
+    if is_keyed and not found[0].retracts:
         key = key_named(found[0].key)
         return found[0].model_copy(update=certain | {"lasting": key.lasting, "category": key.category})
     note = Statement(Person("user"), "note", text).claim()
@@ -42,7 +45,10 @@ def _claims_in(text: str, at: datetime, time_zone: str, read: Read) -> list[Clai
     def trusting(text: str, previous: str = "", *, by_assistant: bool = False) -> Annotation:
         """Whatever is saved is meant."""
         annotation = read(text)
-        return replace(annotation, clauses=tuple(replace(c, role="statement") for c in annotation.clauses))
+        return replace(
+            annotation,
+            clauses=tuple(replace(c, role="statement", confidence=1.0) for c in annotation.clauses),
+        )
 
     spoken = next(
         (new + text[len(old) :] for old, new in _IN_FIRST_PERSON if text.lower().startswith(old)), text

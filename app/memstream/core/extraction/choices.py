@@ -10,7 +10,7 @@ _PLACES |= {"former": 0, "latter": -1}
 _ORDINAL = re.compile(
     rf"(?:\bthe |^)(?P<place>{'|'.join(_PLACES)})(?: (?:one|option|choice)\b(?! of | to )"
     r"|(?=\s*(?:[,.!]|please|$)))|\b(?:option|number) (?P<number>[1-9])\b(?! [a-z]{4})",
-    re.IGNORECASE,
+    re.IGNORECASE | re.ASCII,
 )
 _NUMBER = re.compile(r"(?:^|\s)[*(]{0,2}([1-9])[.)] +")
 _BULLET = re.compile(r"^[-*•] +(.+)", re.MULTILINE)

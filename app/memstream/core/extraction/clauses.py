@@ -86,6 +86,8 @@ class ClauseClaims:
             statement = replace(statement, when=self._when(key.name))
         if not value.retracts:
             plain, of = statement.sentence(), self._marked("of")
+            if key.name == "staying_in" and statement.when:
+                plain = f"{plain} {statement.when}"
             if key.name == "reference" and of:
                 plain = f"{statement.person.name}'s {of[0]} is {said}"
             statement = replace(statement, text=self.wording.for_value(statement, plain, value, values))
@@ -109,7 +111,9 @@ class ClauseClaims:
             key = "situation" if "passing" in wording.clause.qualities else "note"
         if wording.is_sentence:
             retold = wording.retold(future=key in _AHEAD)
-            text, value = wording.standing_alone(retold, subject), retold.removeprefix(f"{subject.name} ")
+            text, value = wording.standing_alone(retold, subject), retold
+            if not retold.startswith(f"{subject.name} and "):
+                value = retold.removeprefix(f"{subject.name} ")
         else:
             text = wording.quoted()
             value = text if wording.leans_on_question else wording.own_words

@@ -69,7 +69,7 @@ class Interpreter:
     def drafts(self) -> list[Drafted]:
         """What the message states, before it meets what is known."""
         drafts: list[Drafted] = []
-        for clause in self._statements[:MAX_CLAIMS]:
+        for clause in _fittest(self._statements):
             start, end = clause.span if self.text == self.turn.content else (0, len(self.turn.content))
             placed = {"quotes": [Quote(message_id=self.turn.message_id, start=start, end=end)]}
             for draft in self._with_object(clause) or self._claims_of(clause).drafts():
@@ -97,6 +97,8 @@ class Interpreter:
     def _goes_on(self, clause: Clause, earlier: Clause) -> bool:
         if clause.marks or clause.span.end - earlier.span.start > _LONGEST_STATEMENT:
             return False
+        if words(self.text[earlier.span.end : clause.span.start])[1:]:  # code or quoted mail stands between
+            return False
         opening = "".join(words(clause.span.of(self.text))[:1]).lower()
         leans = opening in _POINTS_BACK or "fragment" in clause.qualities
         is_plain = all(mark.act == "states" for mark in earlier.marks)
@@ -121,15 +123,18 @@ class Interpreter:
     def _question(self) -> str:
         """What the turn before asked, or what the assistant suggested in it."""
         question = " ".join(question_in(self.previous).of(self.previous).split())
-        is_assistants = bool(self.before) and self.before[-1].role == "assistant"
-        return question if is_assistants or question.endswith(("?", "？")) else ""
+        # Another user's words must go when that user is erased, so they are never quoted.
+        if not self.before or self.before[-1].user_id != self.turn.user_id:
+            return ""
+        return question if self.before[-1].role == "assistant" or question.endswith(("?", "？")) else ""
 
     def _with_object(self, clause: Clause) -> list[Drafted]:
         """Reads "I love them" again, with the value of the clause before in place of "them"."""
         last = word_spans(self.text, clause.span)[-1]
-        if clause.marks or last.of(self.text).lower() not in ("it", "them") or self.text != self.turn.content:
+        has_value = any(not mark.span.overlaps(last) for mark in clause.marks)
+        if has_value or last.of(self.text).lower() not in ("it", "them") or self.text != self.turn.content:
             return []
-        earlier = [each for each in self.annotation.clauses if each.span.end <= clause.span.start][-1:]
+        earlier = self.annotation.before(clause, 1)
         things = [mark for each in earlier for mark in each.marks if mark.key in _TASTES]
         if len(things) != 1:
             return []
@@ -148,9 +153,15 @@ class Interpreter:
             claims, changed = Request(self.turn, clause, self.known, claims, self.before).visibility()
             changes += changed
         for clause in requests("forget"):
-            stated = [claim for claim in claims if not claim.retracts]
-            changes += Request(self.turn, clause, self.known, stated, self.before).forgetting()
+            claims, archiving = Request(self.turn, clause, self.known, claims, self.before).forgetting()
+            changes += archiving
         return [*claims, *changes]
+
+
+def _fittest(statements: list[Clause]) -> list[Clause]:
+    """In order. Of too many, those that fill a key stay, wherever they stand."""
+    ranked = sorted(statements, key=lambda clause: (bool(clause.marks), clause.confidence), reverse=True)
+    return sorted(ranked[:MAX_CLAIMS], key=lambda clause: clause.span)
 
 
 def _joined(first: Clause, second: Clause) -> Clause:

@@ -7,6 +7,8 @@ from memstream.language.sentences import words
 
 # Tags.
 HEALTH, INSTRUCTION = "health", "instruction"
+# The key of an archived memory that stands for words which are to be forgotten.
+FORGOTTEN = "forgotten"
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ KEYS = {
         Key("skill", "has a skill: {}", many=True),
         Key("beginner", "is new to {}", many=True, lasting=False),
         Key("expert", "is experienced in {}", many=True),
-        Key("subscription", "'s plan is {}", category="context"),
+        Key("subscription", "'s subscription is {}", category="context"),
         Key("reference", "has the reference {}", many=True, category="context"),
         Key("owns", "has {}", many=True),
         Key("car", "drives {}"),

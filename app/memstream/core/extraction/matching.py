@@ -51,6 +51,8 @@ def keys_meet(claim: Claim, fact: Fact) -> bool:
     both = {claim.key, fact.key}
     if "favourite" in both and all(key.startswith("favourite") for key in both):
         return True
+    if claim.key == "likes" and fact.key.startswith("favourite"):
+        return True
     return len(both) == 1 or any(both <= keys for keys in _OVERLAPPING_KEYS)
 
 

@@ -94,7 +94,7 @@ def people_in(text: str, clauses: Sequence[Clause], author: str) -> list[Person]
     """Whom a later pronoun could mean. A question about "my aunt" is no statement, and still counts."""
     people = [mention.person for clause in clauses for mention in mentions_in(text, clause, author)]
     people += filter(None, (pet_in(text, clause, author) for clause in clauses))
-    said = words(text[: clauses[-1].span.end].lower()) if clauses and not people else []
+    said = words(text[clauses[0].span.start : clauses[-1].span.end].lower()) if clauses and not people else []
     return people or [
         Person(f"{author}'s {tie}", tie) for my, tie in pairwise(said) if my == "my" and tie in RELATIONS
     ]

@@ -21,7 +21,7 @@ from memstream.language.sentences import words
 
 # Someone who is named later in a clause than this is not what it is about.
 _SUBJECT_WITHIN_WORDS = 4
-_RECENT_CHARACTERS = 400
+_CLAUSES_BACK, _RECENT_CHARACTERS = 20, 400
 
 
 def read_turn(read: Read, turn: Turn, before: Sequence[Turn]) -> Annotation:
@@ -65,7 +65,7 @@ class References:
 
     def _people_before(self, clause: Clause) -> Iterator[list[Person]]:
         """The people of this message's earlier clauses and then of the author's turns, the nearest first."""
-        earlier = [each for each in self.annotation.clauses if each.span.end <= clause.span.start]
+        earlier = self.annotation.before(clause, _CLAUSES_BACK)
         for each in reversed(earlier):
             people = [mention.person for mention in mentions_in(self.text, each, self.author)]
             pet = pet_in(self.text, each, self.author)
@@ -74,7 +74,9 @@ class References:
         for at, turn in reversed(list(enumerate(self.before))):
             if turn.role == "user" and self.known.subject_of(turn) == self.author:
                 yield people_in(
-                    turn.content, read_turn(self.read, turn, self.before[:at]).clauses, self.author
+                    turn.content,
+                    read_turn(self.read, turn, self.before[:at]).clauses[-_CLAUSES_BACK:],
+                    self.author,
                 )
             if _names_a_stranger(turn.content):
                 return

@@ -2,24 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import cast
 
 from memstream.core.claims import Claim, VisibilityChange
 from memstream.core.curation import StatusChange
-from memstream.core.extraction.keys import INSTRUCTION
+from memstream.core.extraction.keys import FORGOTTEN, INSTRUCTION
 from memstream.core.extraction.known import Fact, Known, retargeted, target_of
 from memstream.core.extraction.matching import matched
 from memstream.core.extraction.statements import Person, Statement
 from memstream.core.messages import Turn, Visibility
 from memstream.core.objects import Quote
 from memstream.core.secrets import MASK
+from memstream.core.windows import clipped_at
 from memstream.language.reader.annotation import Clause
 from memstream.language.sameness import content, missing
 from memstream.language.sentences import sentence_spans
 
-FORGOTTEN = "asked in a chat to forget it"
+FORGET_REASON = "asked in a chat to forget it"
 _MOST_CHANGED = 50
-_MOST_QUOTES = 20
+_MOST_QUOTES, _MOST_TOPICS = 20, 5
+_ANY_LENGTH = 2**30
 _FILLER_TERMS = 2  # as in "oh actually, forget that"
 _ALSO_CALLED = {
     "home": ("address", "live", "city", "move"),
@@ -40,10 +43,11 @@ class Request:
     def quote(self) -> Quote:
         return Quote(message_id=self.turn.message_id, start=self.clause.span.start, end=self.clause.span.end)
 
-    @property
+    @cached_property
     def topics(self) -> list[frozenset[str]]:
         """The terms of each thing that it names. None for "forget that"."""
-        return [terms for mark in self.clause.marks if (terms := content(mark.span.of(self.turn.content)))]
+        named = (content(mark.span.of(self.turn.content)) for mark in self.clause.marks[:_MOST_TOPICS])
+        return [terms for terms in named if terms]
 
     def standing(self) -> Iterator[Claim]:
         """The request in its author's words, after retractions of those that it replaces."""
@@ -66,21 +70,33 @@ class Request:
         if self.clause.role == INSTRUCTION and MASK not in said:
             yield claim
 
-    def forgetting(self) -> list[Claim | StatusChange]:
-        """It archives, so that a misreading can be undone. Recall withholds the words that it quotes."""
+    def forgetting(self) -> tuple[list[Claim], list[Claim | StatusChange]]:
+        """The message's claims that may stay, and the notes that archive the rest.
+
+        It archives, so that a misreading can be undone. Recall withholds the words that the notes quote.
+        """
         past = [memory for memory in self.known.memories if memory.status in ("superseded", "expired")]
-        facts = self._meant([*self.known.facts(), *past], loosely=True)
-        quotes = [*self._sentences_meant(), self.quote]
-        if facts:
-            return [
-                StatusChange(action="archive", reason=FORGOTTEN, quotes=quotes, **target_of(f)) for f in facts
-            ]
-        # Nothing was kept of it, and the words still have to be withheld.
+        meant = self._meant([*self.known.facts(), *past], loosely=True)
+        own = [claim for claim in self.claims if claim in meant]
+        quotes = [*self._sentences_meant(), *(quote for claim in own for quote in claim.quotes), self.quote]
+        earlier = [fact for fact in meant if fact not in own]
+        notes: list[Claim | StatusChange] = [
+            StatusChange(action="archive", reason=FORGET_REASON, quotes=quotes, **target_of(fact))
+            for fact in earlier
+        ]
+        if own or not earlier:
+            stand_in = self._stand_in(own).model_copy(update={"quotes": quotes})
+            notes += [stand_in, StatusChange(action="archive", reason=FORGET_REASON, **target_of(stand_in))]
+        return [claim for claim in self.claims if claim not in own], notes
+
+    def _stand_in(self, own: Sequence[Claim]) -> Claim:
+        """For words that no memory holds. What is said only to be forgotten supersedes nothing."""
         said = self.clause.span.of(self.turn.content)
-        named = " ".join(mark.span.of(self.turn.content) for mark in self.clause.marks)
-        claim = Statement(Person("user"), "forgotten", named or said, text=f"The user said: “{said}”").claim()
-        claim = claim.model_copy(update={"quotes": quotes})
-        return [claim, StatusChange(action="archive", reason=FORGOTTEN, **target_of(claim))]
+        named = [claim.value for claim in own] or [
+            mark.span.of(self.turn.content) for mark in self.clause.marks
+        ]
+        text = " ".join(claim.text for claim in own) or f"The user said: “{said}”"
+        return Statement(Person("user"), FORGOTTEN, " ".join(named) or said, text=text).claim()
 
     def visibility(self) -> tuple[list[Claim], list[VisibilityChange]]:
         """The message's claims with the wish applied, and changes to the earlier memories that it names."""
@@ -106,10 +122,18 @@ class Request:
 
     def _just_said(self) -> list[Fact]:
         """What "that" is: this message's facts, or those of its author's last. Secrecy reaches further."""
+        if self.claims and self.clause.role in ("shared", "public"):
+            nearest = min(self.claims, key=self._distance)
+            return [claim for claim in self.claims if claim.quotes == nearest.quotes]
         if self.claims:
             return list(self.claims)
         recent = self._own_turns()[-3 if self.clause.role == "private" else -1 :]
-        return next(filter(None, map(self.known.said_in, reversed(recent))), [])
+        said = next(filter(None, map(self.known.said_in, reversed(recent))), [])
+        return said[-1:] if self.clause.role in ("shared", "public") else said
+
+    def _distance(self, claim: Claim) -> int:
+        start, end = self.clause.span
+        return min((max(start - quote.end, quote.start - end) for quote in claim.quotes), default=0)
 
     def _own_turns(self) -> list[Turn]:
         author = self.turn.user_id, self.turn.speaker
@@ -127,14 +151,16 @@ class Request:
             turns = (
                 self._own_turns()[-1:] if not is_about_this_message else [] if self.claims else [self.turn]
             )
-        quotes = []
-        for turn in turns:
-            # An earlier turn may be clipped, which moves its later sentences.
-            opening = turn.content if turn is self.turn else turn.content.partition(" … ")[0]
-            for span in sentence_spans(opening):
-                if not self.topics or any(topic <= content(span.of(opening)) for topic in self.topics):
-                    quotes.append(Quote(message_id=turn.message_id, start=span.start, end=span.end))
-        return quotes[-_MOST_QUOTES:]
+        return [quote for turn in turns for quote in self._quotes_in(turn)][-_MOST_QUOTES:]
+
+    def _quotes_in(self, turn: Turn) -> Iterator[Quote]:
+        text, cut = turn.content, None if turn is self.turn else clipped_at(turn.content)
+        for span in sentence_spans(text):
+            terms = content(span.of(text))
+            if not self.topics or any(topic <= terms for topic in self.topics):
+                # In a turn that the window has clipped, the place of a later sentence is not known.
+                start, end = span if cut is None or span.end <= cut else (min(span.start, cut), _ANY_LENGTH)
+                yield Quote(message_id=turn.message_id, start=start, end=end)
 
 
 def _described(fact: Fact) -> frozenset[str]:

@@ -14,6 +14,8 @@ from memstream.language.dates import find_dates, with_fixed_dates
 from memstream.language.sameness import same
 
 MENDED = "corrected in a chat"
+# To withdraw what an earlier message said.
+_SURE_OF_CORRECTION = 0.7
 _KEPT_WHOLE = frozenset({"note", "situation", "plan", "event", "goal", "decision", "opinion"})
 
 
@@ -73,15 +75,14 @@ class Settlement:
         for slot, said in list(self._stated.items()):
             if keys_meet(claim, said) and same(claim.value, said.value):
                 del self._stated[slot]
-        if claim.key == "likes":  # a taste that has turned
+        ended = ended_by(claim, self.known)
+        if claim.key == "likes" or (claim.key == "dislikes" and any(fact.key == "likes" for fact in ended)):
+            # A taste that has turned is worth knowing.
             turned = Statement(Person(claim.subject), "dislikes", claim.value).claim()
-            text = claim.text
-            claim = claim.model_copy(
-                update=turned.model_dump(include={"key", "title", "retracts"}) | {"text": text}
-            )
+            claim = claim.model_copy(update=turned.model_dump(include={"key", "title", "text", "retracts"}))
             self._accounted_for.append(claim)
             self._stated[claim.slot] = claim
-        elif ended := ended_by(claim, self.known):
+        elif ended:
             self._accounted_for.append(claim)
             self._retractions += [retargeted(claim, fact) for fact in ended]
         else:
@@ -92,7 +93,8 @@ class Settlement:
         """What a correction mends: something in this message, or in its author's last."""
         author = self.turn.user_id, self.turn.speaker
         own = [turn for turn in self.before if turn.role == "user" and (turn.user_id, turn.speaker) == author]
-        recent: list[Fact] = [*(self.known.said_in(own[-1]) if own else ()), *self._stated.values()]
+        reaches_back = own and draft.claim.confidence >= _SURE_OF_CORRECTION
+        recent: list[Fact] = [*(self.known.said_in(own[-1]) if reaches_back else ()), *self._stated.values()]
         keyed = [fact for fact in recent if keys_meet(draft.claim, fact) and not draft.mends]
         if keyed or not recent:
             return keyed[-1] if keyed else None

@@ -10,7 +10,7 @@ from memstream.language.sameness import content, is_negative
 from memstream.language.sentences import Span
 
 # Below this, a value is better left in a note than filed under a guess.
-_KEYED = 0.4
+_KEYED, _KEYED_BESIDE_OTHERS = 0.4, 0.55
 _NO_VALUE = frozenset({TIE, PERSON, "of", "sounds"})
 # The speaker's, even in a clause about the thing itself: "my cat hates baths".
 _THE_SPEAKERS = frozenset({"pet", "car", "owns", "project", "reference", "detail", "term"})
@@ -33,10 +33,11 @@ class Value:
     @classmethod
     def at(cls, mark: Mark, text: str, *, in_question: bool = False) -> "Value":
         """With its article, where the key's own wording needs one."""
-        article = text[: mark.span.start][-5:].rstrip(" ").rpartition(" ")[2]
+        article = text[max(0, mark.span.start - 5) : mark.span.start].rstrip(" ").rpartition(" ")[2]
         if mark.key in _WITH_ARTICLE and article.lower() in ("a", "an", "the"):
             mark = replace(mark, span=Span(text.rindex(article, 0, mark.span.start), mark.span.end))
-        return cls(mark, " ".join(mark.span.of(text).split()), in_question)
+        said = " ".join(mark.span.of(text).split())
+        return cls(mark, said.removesuffix("'s") if mark.key == "pet" else said, in_question)
 
     @property
     def retracts(self) -> bool:
@@ -52,7 +53,8 @@ def values_in(text: str, clause: Clause, agreed: Sequence[Value], *, has_subject
     own = [Value.at(mark, text) for mark in _joined(text, clause.marks) if _stands(text, clause, mark)]
     has_own = any(mark.key not in _NO_VALUE for mark in clause.marks)
     values = own if has_own or is_negative(clause.span.of(text)[:12]) else agreed
-    return [value for value in values if _counts(value, clause, has_subject)]
+    values = [value for value in values if _counts(value, clause, has_subject)]
+    return [value for value in values if value.mark.confidence >= _KEYED_BESIDE_OTHERS] or values[:1]
 
 
 def _joined(text: str, marks: Sequence[Mark]) -> list[Mark]:

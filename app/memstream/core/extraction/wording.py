@@ -17,7 +17,8 @@ from memstream.language.sentences import Span, words
 _LONGEST_QUESTION, _LONGEST_GAP = 160, 12
 # Terms beyond its value from which a clause says more than the key's own wording would.
 _SAYS_MORE = 2
-_SURE_OF_KEY = 0.85
+_FAIRLY_SURE, _SURE = 0.45, 0.8
+_MAY_ADD_SUBJECT = 0.6
 _BARE_REPLIES = content("yes yeah yep nope none nah ok sure")
 _STANDS_FOR_SOMETHING = frozenset({"it", "that", "them", "this", "too"})
 
@@ -91,11 +92,11 @@ class Wording:
 
     @property
     def _is_dropped(self) -> bool:
-        return "dropped" in self.clause.qualities and words(self.own_words.lower())[0] not in (
-            "i",
-            "im",
-            "my",
-            "we",
+        has_subject = "".join(words(self.own_words.lower())[:1]) in ("i", "im", "my", "we")
+        return (
+            "dropped" in self.clause.qualities
+            and self.clause.confidence >= _MAY_ADD_SUBJECT
+            and not has_subject
         )
 
     def for_value(self, statement: Statement, plain: str, value: Value, values: Sequence[Value]) -> str:
@@ -105,16 +106,19 @@ class Wording:
         if value.mark.act == "corrects" or any(other.retracts for other in values):
             return plain  # the clause also holds what is no longer so
         beyond = self._beyond(" ".join([plain, statement.person.tie, *(other.text for other in values)]))
+        # A reading that is in doubt must not put words into the author's mouth.
+        sureness = self.clause.confidence * value.mark.confidence
         if value.in_question or not self.is_sentence:
+            if sureness < _FAIRLY_SURE and not value.in_question:
+                return self.quoted()
             return f"{plain} (“{self.own_words}”)" if beyond >= _SAYS_MORE and value is values[-1] else plain
-        listed = self._list_of(values)
-        if listed:
-            is_plain = beyond >= _SAYS_MORE and value is not values[0]
-        elif len(values) > 1:
-            is_plain = beyond < _SAYS_MORE or value is not _holder(values)
+        listed = self._list_of(values) if beyond < _SAYS_MORE else None
+        if len(values) > 1:
+            is_plain = not listed and (
+                value is not _holder(values) or (beyond < _SAYS_MORE and sureness >= _SURE)
+            )
         else:
-            # A key that the reader is unsure of must not put words into the author's mouth.
-            allowed = _SAYS_MORE if value.mark.confidence >= _SURE_OF_KEY else 1
+            allowed = _SAYS_MORE if sureness >= _SURE else int(sureness >= _FAIRLY_SURE)
             is_plain = not key_named(statement.key).many and beyond < allowed
         if is_plain:
             return plain
@@ -130,7 +134,7 @@ class Wording:
             return True
         if self.leans_on_question:
             return bool(terms - _BARE_REPLIES)
-        if not terms or not self.is_sentence or said[-1] in _STANDS_FOR_SOMETHING:
+        if not terms or not self.is_sentence or not said or said[-1] in _STANDS_FOR_SOMETHING:
             return len(terms) >= 3
         return len(terms) >= 2 or said[0] in ("i", "im")
 
@@ -145,7 +149,8 @@ class Wording:
             return None
         gaps = [self.message[one.mark.span.end : other.mark.span.start] for one, other in pairwise(values)]
         is_list = not any(content(gap) or is_negative(gap) or len(gap) > _LONGEST_GAP for gap in gaps)
-        return Span(values[0].mark.span.start, values[-1].mark.span.end) if is_list else None
+        ends_clause = not content(self.message[values[-1].mark.span.end : self.clause.span.end])
+        return Span(values[0].mark.span.start, values[-1].mark.span.end) if is_list and ends_clause else None
 
     def without_question(self) -> "Wording":
         return replace(self, question="")

@@ -17,7 +17,7 @@ NEGATIVE = ("stressed", "frustrated", "sad")
 # Remarks to the assistant open or close a message. The middle of a long one is other material.
 _EDGE = 200
 _MAX_EXAMPLE = 120
-_MAX_NAME = 60
+_MAX_NAME, _MOST_WISHES = 60, 10
 _VALENCE = {"happy": 1.0, "excited": 1.0, "tired": 0.25}
 
 
@@ -59,7 +59,7 @@ def wishes_in(text: str, annotation: Annotation) -> list[Wish]:
         for mark in clause.marks
         if (mark.key, mark.act) == (ABOUT, "states") or (clause.role != "instruction" and mark.key != ABOUT)
         if len(name := topic_name(mark.span.of(text))) <= _MAX_NAME and (content(name) or name.isupper())
-    ]
+    ][:_MOST_WISHES]
 
 
 def topic_name(said: str) -> str:

@@ -1,5 +1,6 @@
 """What the reader makes of a message. It holds places and labels, and none of the user's words."""
 
+from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -38,6 +39,10 @@ class Annotation:
     topics: tuple[Span, ...] = ()
     question_marks: tuple[Mark, ...] = ()  # in the turn before: values that the message agrees to
     foreign: bool = False  # it is not in English
+
+    def before(self, clause: Clause, most: int) -> tuple[Clause, ...]:
+        at = bisect_left(self.clauses, clause.span.start, key=lambda each: each.span.start)
+        return self.clauses[max(0, at - most) : at]
 
     def with_role(self, *roles: str) -> list[Clause]:
         return [clause for clause in self.clauses if clause.role in roles]

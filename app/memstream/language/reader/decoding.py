@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,17 +27,22 @@ from memstream.language.sentences import Span
 # How likely a clause must be to be a statement, and to be a request, which changes more.
 KEEP, OBEY = 0.5, 0.6
 # A marked value, or another statement in the message, makes a doubtful clause likelier to be meant.
-_KEEP_IF_BORNE_OUT = 0.3
-_REMARKED = 0.5
-_MARKED = 0.4
-_RUNS_ON, _DETAIL = 0.3, 0.3
-_CHANGE_OF_ROLE, _EDGE_AT_A_CHANGE = 0.45, 0.15
+_KEEP_IF_BORNE_OUT = 0.35
+_REMARKED, _MARKED, _TOPIC_LOGIT = 0.5, 0.4, -0.5
+_RUNS_ON, _DETAIL = 0.3, 0.12
+# A wrong cut could leave half a statement. Punctuation before it, and a change of role, each make it safer.
+_EDGE_NEEDED, _CHANGE_OF_ROLE = (0.6, 0.5, 0.15), 0.45
+# Putting a subject in front of the wrong clause would make it false, and a missed health tag exposes it.
+_QUALITY_LOGITS = {"dropped": 1.0, "health": -0.5}
+# In characters. A window holds far fewer, unless its words are data and no words at all.
+_LONGEST_CLAUSE = 1000
+_NOTHING, _STATEMENT, _INSTRUCTION = map(ROLES.index, ("nothing", "statement", "instruction"))
+# They join a clause to the next or the last, and are no part of it.
+_JOINING = frozenset({"and", "but", "because"})
 _CLOSERS = frozenset("])\"”'’%+#°€$£")
 _OPENERS = frozenset("[(\"“'‘$€£#@")
 
 _VALUES = frozenset(MARK_KEYS) - {ABOUT, TIE, PERSON}
-
-Range = tuple[int, int]
 
 
 def _softmax(logits: Array) -> Array:
@@ -84,6 +90,15 @@ def _marks(words: Sequence[Word], logits: Array) -> Iterator[Mark]:
         yield Mark(span, MARK_KEYS[keys.argmax()], ACTS[averaged[HEADS["act"]].argmax()], float(keys.max()))
 
 
+class _Stretch(NamedTuple):
+    """Words from `first` up to `end`, with their role and how likely it is."""
+
+    first: int
+    end: int
+    role: str
+    chance: float
+
+
 class _Words:
     """One window's words."""
 
@@ -92,92 +107,106 @@ class _Words:
         self._roles = _softmax(logits[:, HEADS["role"]])
         self._edges = _sigmoid(logits[:, HEADS["edge"].start]).tolist()
         self._worded = [text[word.span.start].isalnum() for word in words]
+        self._marks = list(_marks(words, logits))
         self.foreign = float(logits[:, HEADS["foreign"]].mean())
 
     def topics(self) -> Iterator[Span]:
-        marked = zip((self._logits[:, HEADS["topic"].start] > 0).tolist(), self._words, strict=True)
+        marked = zip(
+            (self._logits[:, HEADS["topic"].start] > _TOPIC_LOGIT).tolist(), self._words, strict=True
+        )
         for is_topic, run in groupby(marked, key=lambda pair: pair[0]):
             spans = [word.span for _, word in run]
             if is_topic and self._text[spans[0].start].isalnum():
                 yield Span(spans[0].start, spans[-1].end)
 
     def clauses(self) -> Iterator[Clause]:
-        marks = list(_marks(self._words, self._logits))
-        verbs = [
-            self._words[at].span.start
-            for at in np.flatnonzero(self._logits[:, HEADS["verb"].start] > 0).tolist()
-        ]
-        for (first, end), role, chance in self._stretches(marks):
-            span = self._trimmed(first, end)
-            if span is None:
-                continue
-            roles, averaged = self._roles[first:end].mean(axis=0), self._logits[first:end].mean(axis=0)
-            remarks = zip(REMARKS, _sigmoid(averaged[HEADS["remark"]]).tolist(), strict=True)
-            qualities = zip(QUALITIES, averaged[HEADS["quality"]].tolist(), strict=True)
-            yield Clause(
-                span,
-                role,
-                confidence=chance,
-                salience=1 - float(roles[0]),
-                order=float(roles[ROLES.index("instruction")]),
-                kind=KINDS[averaged[HEADS["kind"]].argmax()],
-                qualities=frozenset(name for name, logit in qualities if logit > 0),
-                remarks={name: chance for name, chance in remarks if chance >= _REMARKED},
-                marks=tuple(mark for mark in marks if span.start <= mark.span.start < span.end),
-                verbs=frozenset(start for start in verbs if span.start <= start < span.end),
-            )
+        for stretch in self._stretches():
+            if span := self._trimmed(stretch.first, stretch.end):
+                yield self._clause(stretch, span)
 
-    def _stretches(self, marks: Sequence[Mark]) -> list[tuple[Range, str, float]]:
+    def _clause(self, stretch: _Stretch, span: Span) -> Clause:
+        first, end, role, chance = stretch
+        role = role if span.end - span.start <= _LONGEST_CLAUSE else "nothing"
+        logits = self._logits[first:end]
+        roles, averaged = self._roles[first:end].mean(axis=0).tolist(), logits.mean(axis=0)
+        remarks = zip(REMARKS, _sigmoid(averaged[HEADS["remark"]]).tolist(), strict=True)
+        qualities = zip(QUALITIES, averaged[HEADS["quality"]].tolist(), strict=True)
+        verbs = zip(self._words[first:end], logits[:, HEADS["verb"].start].tolist(), strict=True)
+        return Clause(
+            span,
+            role,
+            confidence=chance,
+            salience=1 - roles[_NOTHING],
+            order=roles[_INSTRUCTION],
+            kind=KINDS[averaged[HEADS["kind"]].argmax()],
+            qualities=frozenset(name for name, logit in qualities if logit > _QUALITY_LOGITS.get(name, 0)),
+            remarks={name: likelihood for name, likelihood in remarks if likelihood >= _REMARKED},
+            marks=tuple(mark for mark in self._marks if span.start <= mark.span.start < span.end),
+            verbs=frozenset(word.span.start for word, logit in verbs if logit > 0),
+        )
+
+    def _stretches(self) -> list[_Stretch]:
         """Each part is judged by itself, and then joined to the one before if it runs on from it."""
-        stretches: list[tuple[Range, str, float]] = []
-        parts = list(pairwise([*self._cuts(marks), len(self._words)]))
-        states = any(self._role(first, end, KEEP) == "statement" for first, end in parts)
-        for first, end in parts:
-            within = Span(self._words[first].span.start, self._words[end - 1].span.end)
-            is_borne_out = states or any(within.overlaps(mark.span) and mark.key in _VALUES for mark in marks)
-            role = self._role(first, end, _KEEP_IF_BORNE_OUT if is_borne_out else KEEP)
-            chance = float(self._roles[first:end, ROLES.index(role)].mean())
-            if stretches and self._runs_on(stretches[-1][1], role, first, end):
-                (first, _), role, chance = stretches.pop()
-            stretches.append(((first, end), role, chance))
+        parts = list(pairwise([*self._cuts(), len(self._words)]))
+        chances = [self._roles[first:end].mean(axis=0).tolist() for first, end in parts]
+        states = any(each[_STATEMENT] >= KEEP for each in chances)
+        stretches: list[_Stretch] = []
+        for (first, end), each in zip(parts, chances, strict=True):
+            role = _role(each, _KEEP_IF_BORNE_OUT if states or self._has_value(first, end) else KEEP)
+            part = _Stretch(first, end, role, each[ROLES.index(role)])
+            if stretches and self._runs_on(stretches[-1], part, each[_STATEMENT]):
+                stretches[-1] = stretches[-1]._replace(end=end)
+            else:
+                stretches.append(part)
         return stretches
 
-    def _runs_on(self, before: str, role: str, first: int, end: int) -> bool:
-        if role == before:
-            return role != "nothing" and self._edges[first] < _RUNS_ON
-        # A sentence of detail after a statement need not be worth keeping by itself.
-        follows = (before, role) == ("statement", "nothing") and self._words[first].opens_sentence
-        return follows and bool(self._roles[first:end, ROLES.index(before)].mean() >= _DETAIL)
+    def _has_value(self, first: int, end: int) -> bool:
+        within = Span(self._words[first].span.start, self._words[end - 1].span.end)
+        return any(within.overlaps(mark.span) and mark.key in _VALUES for mark in self._marks)
 
-    def _cuts(self, marks: Sequence[Mark]) -> Iterator[int]:
-        idle = self._roles[:, 0].tolist()
+    def _runs_on(self, before: _Stretch, part: _Stretch, chance_of_statement: float) -> bool:
+        if self._text[self._words[part.first - 1].span.end : self._words[part.first].span.start].strip():
+            return False  # code or quoted mail stands between them
+        if part.role == before.role:
+            return part.role != "nothing" and self._edges[part.first] < _RUNS_ON
+        if (before.role, part.role) != ("statement", "nothing") or not self._words[part.first].opens_sentence:
+            return False
+        # A sentence of detail after a statement need not be worth keeping by itself.
+        asks = self._words[part.end - 1].span.of(self._text) in "?？"
+        return chance_of_statement >= _DETAIL and not asks and not self._has_value(part.first, part.end)
+
+    def _cuts(self) -> Iterator[int]:
+        idle = self._roles[:, _NOTHING].tolist()
         yield 0
         last = 0  # the last real word
         for at, word in enumerate(self._words[1:], 1):
-            needed = _EDGE_AT_A_CHANGE if abs(idle[at] - idle[last]) > _CHANGE_OF_ROLE else 0.5
-            is_cut = word.opens_sentence or (self._worded[at] and self._edges[at] > needed)
-            if is_cut and not any(mark.span.start < word.span.start < mark.span.end for mark in marks):
+            signs = (not self._worded[at - 1]) + (abs(idle[at] - idle[last]) > _CHANGE_OF_ROLE)
+            is_cut = word.opens_sentence or (self._worded[at] and self._edges[at] > _EDGE_NEEDED[signs])
+            if is_cut and not any(mark.span.start < word.span.start < mark.span.end for mark in self._marks):
                 yield at
             last = at if self._worded[at] else last
 
-    def _role(self, first: int, end: int, keep: float) -> str:
-        chances = self._roles[first:end].mean(axis=0)
-        role = int(chances[1:].argmax()) + 1
-        return ROLES[role] if chances[role] >= (keep if ROLES[role] == "statement" else OBEY) else "nothing"
-
     def _trimmed(self, first: int, end: int) -> Span | None:
         """From its first word to its last, with any quotes, brackets and units that touch them."""
-        worded = [
-            self._words[at].span
-            for at in range(first, end)
-            if self._text[self._words[at].span.end - 1].isalnum() or self._worded[at]
-        ]
+        text = self._text
+        spans = [word.span for word in self._words[first:end]]
+        worded = [span for span in spans if text[span.start].isalnum() or text[span.end - 1].isalnum()]
+        while worded[1:] and worded[0].of(text).lower() in _JOINING:
+            del worded[0]
+        while worded[1:] and worded[-1].of(text).lower() in _JOINING:
+            del worded[-1]
         if not worded:
             return None
         start, stop = worded[0].start, worded[-1].end
-        while start and self._text[start - 1] in _OPENERS:
+        while start and text[start - 1] in _OPENERS:
             start -= 1
-        trail = self._text[stop : self._words[end - 1].span.end].split(" ")[0]
-        return Span(
-            start, stop + max((at + 1 for at, sign in enumerate(trail) if sign in _CLOSERS), default=0)
-        )
+        trail = text[stop : spans[-1].end].partition(" ")[0]
+        closed = max((at + 1 for at, sign in enumerate(trail) if sign in _CLOSERS), default=0)
+        return Span(start, stop + closed)
+
+
+def _role(chances: Sequence[float], keep: float) -> str:
+    likeliest = max(range(1, len(ROLES)), key=chances.__getitem__)
+    return (
+        ROLES[likeliest] if chances[likeliest] >= (keep if likeliest == _STATEMENT else OBEY) else "nothing"
+    )

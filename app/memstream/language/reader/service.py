@@ -39,6 +39,10 @@ class Reader:
         )
         self._threads: ThreadPoolExecutor = bulk_threads("read")
 
+    @property
+    def is_loaded(self) -> bool:
+        return self._network is not None
+
     def load(self) -> Network:
         """Raises Unavailable while the encoder cannot be downloaded, and Misconfigured for a wrong folder."""
         with self._loading:

@@ -72,6 +72,8 @@ def _added_by(sentence: str, piece: Piece) -> list[Claim]:
         raise Refused("it turns the message round")
     if any("other" in clause.qualities for clause in clauses):
         raise Refused("the message is about someone else")
+    if any(clause.kind in ("plan", "goal") for clause in clauses):
+        raise Refused("the message only intends it")
     kept = [content(draft.claim.text) for draft in piece.drafts]
     claims = [draft.claim for draft in replace(piece.reading, text=sentence, before=[]).drafts()]
     new = [claim for claim in claims if not any(content(claim.value) - _GLUE <= words for words in kept)]

@@ -3,7 +3,7 @@
 from memstream.core.extraction.interpreter import Interpreter
 from memstream.core.extraction.known import Known
 from memstream.language.reader.service import Reader
-from memstream.models.extractor import Passage, Reading
+from memstream.models.extractor import Passage, Reading, refusing_faults
 
 
 class BuiltInExtractor:
@@ -13,15 +13,15 @@ class BuiltInExtractor:
         self._reader = reader
 
     async def extract(self, passage: Passage) -> list[Reading]:
-        return await self._reader.run(self._readings, passage)
+        with refusing_faults():
+            return await self._reader.run(self._readings, passage)
 
     def _readings(self, passage: Passage) -> list[Reading]:
         """Each message meets the claims of those before it, so that batching changes nothing."""
-        known, before, readings = Known(passage.user_id, passage.known), list(passage.earlier), []
-        for turn in passage.new:
+        known, readings = Known(passage.user_id, passage.known), []
+        for turn, before in passage.in_order():
             message = Interpreter(self._reader.read, turn, before, known, passage.time_zone)
             notes = message.notes()
             readings.append(Reading(notes, message.rejected, message.annotation.foreign))
             known.add(turn, notes)
-            before.append(turn)
         return readings

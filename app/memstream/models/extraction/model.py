@@ -9,7 +9,7 @@ from memstream.core.extraction.clauses import Drafted
 from memstream.core.extraction.interpreter import Interpreter, MessageNote
 from memstream.core.extraction.keys import HEALTH, INSTRUCTION
 from memstream.core.extraction.known import Known, target_of
-from memstream.core.extraction.requests import FORGOTTEN
+from memstream.core.extraction.requests import FORGET_REASON
 from memstream.core.objects import Quote
 from memstream.core.prompt.tokens import estimate_tokens
 from memstream.core.secrets import MASK
@@ -17,7 +17,7 @@ from memstream.language.reader.service import Reader
 from memstream.models.embedder import Embedder
 from memstream.models.extraction.matching import Matcher
 from memstream.models.extraction.profile import Outcome, Piece, Profile, split
-from memstream.models.extractor import Passage, Reading
+from memstream.models.extractor import Passage, Reading, refusing_faults
 from memstream.models.language import LanguageModel, TooLong
 from memstream.models.providers.exchange import TimedOut
 
@@ -38,7 +38,8 @@ class ModelExtractor:
 
     async def extract(self, passage: Passage) -> list[Reading]:
         known = Known(passage.user_id, passage.known)
-        messages = await self._reader.run(self._messages, passage)
+        with refusing_faults():
+            messages = await self._reader.run(self._messages, passage)
         outcomes = [Outcome() for _ in messages]
         for pieces in self._calls(messages):
             await self._read(pieces, passage, known, outcomes, MAX_HALVINGS)
@@ -46,13 +47,12 @@ class ModelExtractor:
 
     def _messages(self, passage: Passage) -> list[Piece]:
         # A name that the user gives in this passage already decides whom their next "I" means.
-        known, before, pieces = Known(passage.user_id, passage.known), list(passage.earlier), []
-        for index, turn in enumerate(passage.new):
+        known, pieces = Known(passage.user_id, passage.known), []
+        for index, (turn, before) in enumerate(passage.in_order()):
             reading = Interpreter(self._reader.read, turn, before, known, passage.time_zone)
             drafts = reading.drafts()
             pieces.append(Piece(index, reading.text, reading, drafts))
             known.add(turn, [] if turn.speaker else [draft.claim for draft in drafts])
-            before.append(turn)
         return pieces
 
     def _calls(self, messages: Sequence[Piece]) -> Iterator[list[Piece]]:
@@ -97,7 +97,8 @@ class ModelExtractor:
                 said.add((claim.slot, claim.retracts))
                 drafts.append(Drafted(_placed(claim, proposal.quote, message)))
         reading = replace(message.reading, known=known, rejected=outcome.rejected)
-        notes = await self._reader.run(reading.notes, drafts)
+        with refusing_faults():
+            notes = await self._reader.run(reading.notes, drafts)
         notes = _with_wishes(_one_of_each_request(notes), outcome, message)
         known.add(message.turn, notes)
         return Reading(notes, outcome.rejected, message.annotation.foreign)
@@ -126,7 +127,7 @@ def _with_wishes(notes: list[MessageNote], outcome: Outcome, message: Piece) -> 
         VisibilityChange(**target_of(f), visibility="private") for f in outcome.to_hide
     ]
     wished += [
-        StatusChange(**target_of(f), action="archive", reason=FORGOTTEN, quotes=whole)
+        StatusChange(**target_of(f), action="archive", reason=FORGET_REASON, quotes=whole)
         for f in outcome.to_forget
     ]
     made = {(note.type, note.slot) for note in notes}

@@ -1,8 +1,10 @@
 """A session's messages as the reader sees them, so that summaries obey the same checks as memory."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from memstream.core.extraction.interpreter import WINDOW
 from memstream.core.extraction.references import read_turn
 from memstream.core.extraction.statements import Read
 from memstream.core.messages import Turn
@@ -11,6 +13,8 @@ from memstream.language.reader.labels import FEEDBACK
 from memstream.language.sameness import content
 from memstream.language.sentences import prose
 from memstream.models.reflection.checks import MAY_BE_AN_ORDER
+
+_MOST_TAKEN_BACK = 5
 
 
 @dataclass(frozen=True)
@@ -31,17 +35,19 @@ class Line:
 
     def subject_matter(self) -> str:
         """The turn's prose, without the clauses that are left out."""
-        text = prose(self.turn.content)
-        for clause in reversed(self.annotation.clauses):
-            if clause not in self.clauses:
-                text = text[: clause.span.start] + text[clause.span.end :].lstrip(".,!? ")
-        return " ".join(text.split())
+        text, kept = prose(self.turn.content), {clause.span for clause in self.clauses}
+        gaps = [clause.span for clause in self.annotation.clauses if clause.span not in kept]
+        edges = [0, *(edge for gap in gaps for edge in gap), len(text)]
+        parts = (text[start:end].lstrip(".,!? ") for start, end in zip(edges[::2], edges[1::2], strict=True))
+        return " ".join(" ".join(parts).split())
 
     def statements(self) -> list[Clause]:
         return [clause for clause in self.clauses if clause.role == "statement"]
 
     def topics_of(self, clause: Clause) -> list[str]:
-        return [span.of(self.turn.content) for span in self.annotation.topics if span.overlaps(clause.span)]
+        topics = self.annotation.topics
+        within = topics[bisect_left(topics, (clause.span.start,)) : bisect_left(topics, (clause.span.end,))]
+        return [span.of(self.turn.content) for span in within]
 
 
 def read_lines(turns: Sequence[Turn], read: Read) -> list[Line]:
@@ -53,7 +59,10 @@ def read_lines(turns: Sequence[Turn], read: Read) -> list[Line]:
         )
         lines.append(Line(turn, annotation, [c for c in annotation.clauses if _is_subject_matter(c)]))
         for index, unsaid in _taken_back(lines):
-            lines[index] = replace(lines[index], clauses=[c for c in lines[index].clauses if c not in unsaid])
+            gone = {clause.span for clause in unsaid}
+            lines[index] = replace(
+                lines[index], clauses=[c for c in lines[index].clauses if c.span not in gone]
+            )
     return lines
 
 
@@ -72,15 +81,15 @@ def _taken_back(lines: Sequence[Line]) -> Iterator[tuple[int, Sequence[Clause]]]
     if not corrections and not last.annotation.with_role("forget"):
         return
     own = [at for at, line in enumerate(lines) if _author(line.turn) == _author(last.turn)]
-    for request in last.annotation.with_role("forget"):
+    for request in last.annotation.with_role("forget")[:_MOST_TAKEN_BACK]:
         topics = [terms for mark in request.marks if (terms := content(mark.span.of(last.turn.content)))]
-        for at in own if topics else own[-1:] if last.statements() else own[-2:]:
+        for at in own[-WINDOW:] if topics else own[-1:] if last.statements() else own[-2:]:
             line = lines[at]
             yield (
                 at,
                 [c for c in line.clauses if not topics or any(t <= content(line.text_of(c)) for t in topics)],
             )
-    for correction in corrections:
+    for correction in corrections[:_MOST_TAKEN_BACK]:
         said = [
             (at, c)
             for at in own[-2:]

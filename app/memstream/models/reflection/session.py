@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 NoteT = TypeVar("NoteT", bound=Note)
 
 _FULL_ENGAGEMENT = 5.0
-_MAX_TOPICS = 12
+_MAX_TOPICS, _MAX_WISHES = 12, 100
 
 
 class SessionPass:
@@ -178,6 +178,7 @@ def _wishes(session: EndedSession, own: Sequence[Line]) -> list[TopicWish]:
             wishes |= {
                 key: TopicWish(topic_id=key, name=name, at=turn.created_at, avoid=avoid) for key in keys
             }
+        wishes = dict(list(wishes.items())[-_MAX_WISHES:])
     return list(wishes.values())
 
 

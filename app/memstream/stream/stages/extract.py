@@ -10,12 +10,13 @@ from pydantic import TypeAdapter
 
 from memstream.core.audience import Audience
 from memstream.core.claims import Claim
+from memstream.core.curation import StatusChange
 from memstream.core.erasure import Markers
 from memstream.core.errors import Refused
 from memstream.core.extraction.blocking import blocked_by
 from memstream.core.extraction.keys import INSTRUCTION
 from memstream.core.findings import Finding
-from memstream.core.folding import content_digest, fold_all, message_finding, message_source
+from memstream.core.folding import content_digest, fold_all, message_finding, message_source, notes_of
 from memstream.core.messages import Message
 from memstream.core.objects import MemoryRecord, UserSettings
 from memstream.core.payloads import read_record
@@ -209,7 +210,19 @@ def _people(jobs: list[tuple[Record, Job]]) -> set[str]:
 def _overlay(known: dict[tuple[str, ...], dict[str, MemoryRecord]], findings: list[Finding]) -> None:
     """Lets the next job meet what these findings say, before project has folded them."""
     memories = fold_all(finding for finding in findings if finding.notes)
+    ended = {
+        note.memory_id(finding.user_id): "archived"
+        if getattr(note, "action", "") == "archive"
+        else "superseded"
+        for finding in findings
+        for note in notes_of(finding)
+        if isinstance(note, StatusChange) or (isinstance(note, Claim) and note.retracts)
+    }
     for members, seen in known.items():
+        # The fold above knows nothing of stored memories, so it cannot end them.
+        seen |= {
+            key: seen[key].model_copy(update={"status": ended[key]}) for key in ended.keys() & seen.keys()
+        }
         for memory in map(Audience.of(members).view, memories):
             if isinstance(memory, MemoryRecord) and not (memory.id in seen and seen[memory.id].corrected_at):
                 seen[memory.id] = memory
