@@ -15,7 +15,7 @@ from tests.support.passages import READER
 from tests.support.reflecting import START, Diary, memory, turns
 from tests.support.scripted_model import ScriptedModel
 
-KILN = ("My kiln cracked a mug.", "Cool the kiln slowly.", "The kiln has no dial.", "Leave the lid shut.")
+KILN = ("My kiln cracked a mug.", "Cool the kiln slowly.", "Does a kiln need a dial?", "Leave the lid shut.")
 
 
 @pytest.fixture(scope="module")
@@ -55,9 +55,9 @@ def test_a_resumed_session_adds_to_what_was_read_before(run):
 
 
 def test_a_long_session_keeps_a_short_summary_of_its_start_and_its_end(run):
-    lines = [f"My {thing} failed {n} times." for thing in ("kiln", "ferry") for n in range(200)]
+    lines = [f"Tell me about {thing}, part {n}." for thing in ("pottery", "sailing") for n in range(200)]
     episode = run(Diary().end("s", turns(*lines)))
-    assert set(episode.topics) == {"kiln", "ferry"}
+    assert set(episode.topics) == {"pottery", "sailing"}
     assert len(episode.text) < 1000
 
 

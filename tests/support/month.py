@@ -16,7 +16,7 @@ SESSIONS = [
     ("first-climb", 2, 19, [
         "I'm new to climbing and I want to get better. Where do I start?",
         "Start with footwork. Good climbing comes from the legs, an idea with a long history.",
-        "That was too long. Can you give me an example of a climbing drill?",
+        "That was too long. I learn best from examples. Which drills help my climbing?",
         "Climb an easy route while placing each foot silently.",
     ]),
     ("slow-query", 4, 20, [
@@ -28,7 +28,7 @@ SESSIONS = [
     ("bouldering", 7, 19, [
         "I went bouldering today and my forearms gave out.",
         "That is common in bouldering. There are many causes, and I will go through each of them in turn.",
-        "Shorter, please. Show me an example of a bouldering warm-up.",
+        "Shorter, please. Give me examples, please. How do I warm up for bouldering?",
         "Ten minutes of easy traverses.",
     ]),
     ("deadline", 10, 20, [

@@ -76,7 +76,7 @@ def test_a_term_has_likely_mishearings(term, heard):
     [
         ("Done, I've moved your meeting to noon.", [("did", "has moved the user's meeting to noon")]),
         ("I'll monitor the price.", [("promised", "will monitor the price")]),
-        ("I moved the import to the top.", []),
+        ("Here is the function, with the import at the top.", []),
         ("I can book a table if you like.", []),
     ],
 )

@@ -23,7 +23,7 @@ EXCHANGES = [
     (["also im vegitarian"], ["diet=vegitarian"]),
     (["My order number is A-88213"], ["reference=A-88213"]),
     (["I'm allergic to peanuts. What do you think of this review"], ["allergy=peanuts"]),
-    (["A: Any food restrictions?", "peanuts. like epipen level"], ["allergy=peanuts"]),
+    (["A: Any food restrictions?", "peanuts. like epipen level"], ["allergy=peanuts", "medication=epipen"]),
     (["write a test fixture with the string: My name is Bob and I live in Paris"], []),
     (["I love waiting 40 minutes on hold"], []),
     (["I live in Porto. Sorry, I meant Lisbon."], ["home=Lisbon"]),
@@ -129,7 +129,7 @@ def test_a_claim_records_its_span_and_is_never_certain():
     text = "Hello again! I live in Oulu. Which tyres do I need?"
     [memory] = remembered(text)
     assert [text[span.start : span.end] for span in memory.spans] == ["I live in Oulu"]
-    assert 0.6 <= memory.confidence < 1
+    assert 0.7 <= memory.confidence < 1
 
 
 def test_medicine_is_tagged_and_a_trifle_passes():

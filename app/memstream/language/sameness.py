@@ -7,12 +7,14 @@ from difflib import get_close_matches
 from memstream.language.dates import NUMBERS
 from memstream.language.terms import fold, terms
 
-_WORD = re.compile(r"\w+(?:'t)?[+#]*")
+_WORD = re.compile(r"\w+(?:'[a-z]+)?[+#]*")
 _NAME = re.compile(r"(?<=[\w,] )[A-ZÀ-Þ][\w-]+")
 # Search ignores these, and they change what a statement says.
 _CONTRASTS = frozenset({"before", "after", "over", "under", "above", "below", "more", "up", "down", "off"})
 _NEGATIONS = frozenset({"not", "no", "never", "cannot", "neither", "nor", "without", "dont", "cant"})
-_SLIGHT = frozenset(terms("user assistant really named called name got lot never longer without"))
+_SLIGHT = frozenset(
+    {"user", "user's", "assistant", "really", "named", "called", "name", "got", "lot", "longer"}
+)
 _ONE_WORD = dict.fromkeys(terms("love enjoy adore"), "like") | {"hate": terms("dislike")[0]}
 _ONE_WORD |= {terms(word)[0]: str(number) for number, word in enumerate(NUMBERS[1:], 2)}
 _SHORTEST_TYPO, _TYPO_LIKENESS = 5, 0.8
@@ -24,8 +26,8 @@ def gist(text: str) -> tuple[str, ...]:
     for word in _WORD.findall(fold(text)):
         if word in _CONTRASTS or word.endswith(("+", "#")):
             found.append(word)
-        else:
-            found += [_ONE_WORD.get(term, term) for term in terms(word) if term not in _SLIGHT]
+        elif word not in _SLIGHT and word not in _NEGATIONS:
+            found += [_ONE_WORD.get(term, term) for term in terms(word)]
     return tuple(found)
 
 

@@ -17,7 +17,7 @@ from memstream.language.dates import Days
 from memstream.language.sameness import content
 
 # A claim has to be this likely to be a statement, and to have its key, to supersede another.
-FIRM = 0.6
+FIRM = 0.7
 _SURELY_SAID = 0.85
 _MAY_PASS = frozenset(
     {"note", "situation", "event", "plan", "health", "staying_in", "owns", "likes", "prefers"}

@@ -25,6 +25,7 @@ WINDOW = 20
 # A message's notes travel in one Kafka record.
 MAX_CLAIMS, _MOST_REQUESTS = 200, 5
 _LONGEST_STATEMENT = 400
+_SURE_OF_FRAGMENT = 0.8
 # A clause that starts later than this, and is not the first statement, answers no question.
 _REPLY_CHARACTERS = 40
 _POINTS_BACK = frozenset({"it", "its", "they", "their", "that", "this", "these", "those", "she", "he"})
@@ -87,6 +88,9 @@ class Interpreter:
         is_assistants, adjoins = self.turn.role == "assistant", False
         for clause in self.annotation.clauses:
             is_kept = clause.role == "statement" and (clause.kind in ("did", "promised")) == is_assistants
+            # A stray fragment, such as the name under a pasted letter, is kept only when the reader is sure.
+            if is_kept and "fragment" in clause.qualities and not adjoins and not self._question():
+                is_kept = clause.confidence >= _SURE_OF_FRAGMENT
             if is_kept and adjoins and self._goes_on(clause, statements[-1]):
                 statements[-1] = _joined(statements[-1], clause)
             elif is_kept:
@@ -134,7 +138,7 @@ class Interpreter:
         has_value = any(not mark.span.overlaps(last) for mark in clause.marks)
         if has_value or last.of(self.text).lower() not in ("it", "them") or self.text != self.turn.content:
             return []
-        earlier = self.annotation.before(clause, 1)
+        earlier = self.annotation.before(clause, 2)  # "but" may stand between
         things = [mark for each in earlier for mark in each.marks if mark.key in _TASTES]
         if len(things) != 1:
             return []

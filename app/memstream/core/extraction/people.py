@@ -1,7 +1,6 @@
 """Works out whom a clause is about: a relative, a name, or the person whom "she" stands for."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 from memstream.core.extraction.keys import NEVER_CALLED, RELATIONS
@@ -86,6 +85,9 @@ def opening_pronoun(text: str, clause: Clause) -> Pronoun | None:
     """A "she", "he", "her" or "his" among a clause's first words."""
     for span in word_spans(text, clause.span)[:4]:
         if found := _PRONOUNS.get(span.of(text).lower()):
+            following = text[span.end : span.end + 8].replace("’", "'")
+            if following.startswith("'s ") and not following.startswith(("'s got", "'s been")):
+                return Pronoun(Span(span.start, span.end + 2), found[0], " is")
             return Pronoun(span, *found)
     return None
 
@@ -94,10 +96,13 @@ def people_in(text: str, clauses: Sequence[Clause], author: str) -> list[Person]
     """Whom a later pronoun could mean. A question about "my aunt" is no statement, and still counts."""
     people = [mention.person for clause in clauses for mention in mentions_in(text, clause, author)]
     people += filter(None, (pet_in(text, clause, author) for clause in clauses))
-    said = words(text[clauses[0].span.start : clauses[-1].span.end].lower()) if clauses and not people else []
-    return people or [
-        Person(f"{author}'s {tie}", tie) for my, tie in pairwise(said) if my == "my" and tie in RELATIONS
-    ]
+    if people or not clauses:
+        return people
+    said = [*words(text[clauses[0].span.start : clauses[-1].span.end]), ""]
+    for my, tie, name in zip(said, map(str.lower, said[1:]), said[2:], strict=False):
+        if my.lower() == "my" and tie in RELATIONS:
+            people.append(Person(name if name.istitle() and name != "I" else f"{author}'s {tie}", tie))
+    return people
 
 
 def antecedent(pronoun: Pronoun, groups: Iterator[Sequence[Person]]) -> Person | None:

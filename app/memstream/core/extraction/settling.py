@@ -76,6 +76,8 @@ class Settlement:
             if keys_meet(claim, said) and same(claim.value, said.value):
                 del self._stated[slot]
         ended = ended_by(claim, self.known)
+        if ended and claim.firm is not None:  # that it names a known memory settles any doubt about its key
+            claim = claim.model_copy(update={"firm": True})
         if claim.key == "likes" or (claim.key == "dislikes" and any(fact.key == "likes" for fact in ended)):
             # A taste that has turned is worth knowing.
             turned = Statement(Person(claim.subject), "dislikes", claim.value).claim()

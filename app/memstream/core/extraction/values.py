@@ -37,7 +37,7 @@ class Value:
         if mark.key in _WITH_ARTICLE and article.lower() in ("a", "an", "the"):
             mark = replace(mark, span=Span(text.rindex(article, 0, mark.span.start), mark.span.end))
         said = " ".join(mark.span.of(text).split())
-        return cls(mark, said.removesuffix("'s") if mark.key == "pet" else said, in_question)
+        return cls(mark, _pet(said) if mark.key == "pet" else said, in_question)
 
     @property
     def retracts(self) -> bool:
@@ -46,6 +46,13 @@ class Value:
     @property
     def is_stated(self) -> bool:
         return not self.retracts and self.mark.key != ABOUT
+
+
+def _pet(said: str) -> str:
+    """Makes "a parrot named Kiwi" of "parrot's name is Kiwi"."""
+    kind, is_named, name = said.partition(" is ")
+    kind = kind.removesuffix(" name").removesuffix("'s")
+    return f"a {kind} named {name.removeprefix('called ').removeprefix('named ')}" if is_named else kind
 
 
 def values_in(text: str, clause: Clause, agreed: Sequence[Value], *, has_subject: bool) -> list[Value]:

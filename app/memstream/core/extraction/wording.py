@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from memstream.core.extraction.keys import key_named
-from memstream.core.extraction.people import Pronoun
+from memstream.core.extraction.people import Pronoun, as_name
 from memstream.core.extraction.statements import Person, Statement, Voice
 from memstream.core.extraction.values import Value
 from memstream.language.dates import Days, find_dates, with_fixed_dates, without_dates
 from memstream.language.reader.annotation import Clause
+from memstream.language.reader.labels import PERSON
 from memstream.language.retelling import third_person
 from memstream.language.sameness import content, is_negative
 from memstream.language.sentences import Span, words
@@ -77,6 +78,12 @@ class Wording:
         if self.pronoun:
             pronoun, person = self.pronoun
             edits.append((pronoun.span, person.name + pronoun.ending))
+        names = (mark.span for mark in self.clause.marks if mark.key == PERSON)
+        edits += [
+            (span, as_name(span.of(self.message)))
+            for span in names
+            if not any(span.overlaps(at) for at, _ in edits)
+        ]
         for span, text in sorted(edits, reverse=True):
             said = said.spliced(Span(span.start - start, span.end - start), text)
         text = third_person(said.text, said.verbs, self.speaker, dropped=self._is_dropped)

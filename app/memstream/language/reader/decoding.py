@@ -28,14 +28,16 @@ from memstream.language.sentences import Span
 KEEP, OBEY = 0.5, 0.6
 # A marked value, or another statement in the message, makes a doubtful clause likelier to be meant.
 _KEEP_IF_BORNE_OUT = 0.35
-_REMARKED, _MARKED, _TOPIC_LOGIT = 0.5, 0.4, -0.5
+_REMARKED, _MARKED, _TOPIC_LOGIT = 0.6, 0.4, -0.5
 _RUNS_ON, _DETAIL = 0.3, 0.12
 # A wrong cut could leave half a statement. Punctuation before it, and a change of role, each make it safer.
-_EDGE_NEEDED, _CHANGE_OF_ROLE = (0.6, 0.5, 0.15), 0.45
+_EDGE_NEEDED, _CHANGE_OF_ROLE, _CLEAR_CHANGE = (0.6, 0.5, 0.15, 0.0), 0.45, 0.8
 # Putting a subject in front of the wrong clause would make it false, and a missed health tag exposes it.
 _QUALITY_LOGITS = {"dropped": 1.0, "health": -0.5}
 # In characters. A window holds far fewer, unless its words are data and no words at all.
 _LONGEST_CLAUSE = 1000
+_ALLERGY, _MAY_BE_ALLERGY = MARK_KEYS.index("allergy"), 0.25
+_SAVED = HEADS["quality"].start + QUALITIES.index("saved")
 _NOTHING, _STATEMENT, _INSTRUCTION = map(ROLES.index, ("nothing", "statement", "instruction"))
 # They join a clause to the next or the last, and are no part of it.
 _JOINING = frozenset({"and", "but", "because"})
@@ -86,8 +88,11 @@ def _marks(words: Sequence[Word], logits: Array) -> Iterator[Mark]:
     for first, end in ranges:
         averaged = logits[first:end].mean(axis=0)
         keys = _softmax(averaged[HEADS["key"]])
+        # An allergy that is filed as a mere dislike does far more harm than the reverse.
+        is_doubted = MARK_KEYS[keys.argmax()] in ("avoids", "dislikes") and keys[_ALLERGY] >= _MAY_BE_ALLERGY
+        key, chance = (_ALLERGY, keys.max() + keys[_ALLERGY]) if is_doubted else (keys.argmax(), keys.max())
         span = Span(words[first].span.start, words[end - 1].span.end)
-        yield Mark(span, MARK_KEYS[keys.argmax()], ACTS[averaged[HEADS["act"]].argmax()], float(keys.max()))
+        yield Mark(span, MARK_KEYS[key], ACTS[averaged[HEADS["act"]].argmax()], float(chance))
 
 
 class _Stretch(NamedTuple):
@@ -152,13 +157,16 @@ class _Words:
         states = any(each[_STATEMENT] >= KEEP for each in chances)
         stretches: list[_Stretch] = []
         for (first, end), each in zip(parts, chances, strict=True):
-            role = _role(each, _KEEP_IF_BORNE_OUT if states or self._has_value(first, end) else KEEP)
+            role = _role(each, _KEEP_IF_BORNE_OUT if states or self._is_borne_out(first, end) else KEEP)
             part = _Stretch(first, end, role, each[ROLES.index(role)])
             if stretches and self._runs_on(stretches[-1], part, each[_STATEMENT]):
                 stretches[-1] = stretches[-1]._replace(end=end)
             else:
                 stretches.append(part)
         return stretches
+
+    def _is_borne_out(self, first: int, end: int) -> bool:
+        return self._has_value(first, end) or bool(self._logits[first:end, _SAVED].mean() > 0)
 
     def _has_value(self, first: int, end: int) -> bool:
         within = Span(self._words[first].span.start, self._words[end - 1].span.end)
@@ -173,14 +181,20 @@ class _Words:
             return False
         # A sentence of detail after a statement need not be worth keeping by itself.
         asks = self._words[part.end - 1].span.of(self._text) in "?？"
-        return chance_of_statement >= _DETAIL and not asks and not self._has_value(part.first, part.end)
+        remarks = self._logits[part.first : part.end, HEADS["remark"]].mean(axis=0).max() > 0
+        return (
+            chance_of_statement >= _DETAIL
+            and not (asks or remarks)
+            and not self._has_value(part.first, part.end)
+        )
 
     def _cuts(self) -> Iterator[int]:
-        idle = self._roles[:, _NOTHING].tolist()
+        roles = self._roles
         yield 0
         last = 0  # the last real word
         for at, word in enumerate(self._words[1:], 1):
-            signs = (not self._worded[at - 1]) + (abs(idle[at] - idle[last]) > _CHANGE_OF_ROLE)
+            change = np.abs(roles[at] - roles[last]).sum() / 2
+            signs = (not self._worded[at - 1]) + int(change > _CHANGE_OF_ROLE) + int(change > _CLEAR_CHANGE)
             is_cut = word.opens_sentence or (self._worded[at] and self._edges[at] > _EDGE_NEEDED[signs])
             if is_cut and not any(mark.span.start < word.span.start < mark.span.end for mark in self._marks):
                 yield at

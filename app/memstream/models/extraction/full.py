@@ -22,7 +22,8 @@ _SYSTEM_TOKENS = estimate_tokens(SYSTEM) + 100
 _MOST_TOKENS = 32_000
 _MOST_KNOWN = 60
 # A capable model finds what the reader misses, so it is spared only what the reader is sure holds nothing.
-_WORTH_ASKING = 0.02
+# It has seen far fewer of an assistant's turns.
+_WORTH_ASKING = {"user": 0.01, "assistant": 0.004}
 _MEMORY_TOKENS = 120
 _LONG_ANSWER, _ENDING, _MOST_OPTIONS = 1000, 240, 6
 
@@ -45,7 +46,9 @@ def _gist(answer: Piece) -> str:
 
     Nothing else in it can become a memory, and sending it all would multiply the calls.
     """
-    own = [c.span.of(answer.text) for c in answer.annotation.clauses if c.salience >= _WORTH_ASKING]
+    own = [
+        c.span.of(answer.text) for c in answer.annotation.clauses if c.salience >= _WORTH_ASKING["assistant"]
+    ]
     options = [line[:64] for line in answer.text.splitlines() if line.lstrip("# ")[:1].isdigit()]
     return " … ".join(dict.fromkeys([*options[:_MOST_OPTIONS], *own, answer.text.strip()[-_ENDING:]]))
 
@@ -70,7 +73,7 @@ class FullProfile:
         annotation = piece.annotation
         if annotation.foreign:  # the reader may not be able to tell
             return [piece.text]
-        if all(clause.salience < _WORTH_ASKING for clause in annotation.clauses):
+        if all(clause.salience < _WORTH_ASKING[piece.turn.role] for clause in annotation.clauses):
             return []
         return [
             _gist(piece) if piece.turn.role == "assistant" and len(piece.text) > _LONG_ANSWER else piece.text

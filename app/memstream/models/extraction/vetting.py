@@ -20,7 +20,7 @@ _WORDS_IN_A_BARE_REPLY = 3
 _DATED_KEYS = frozenset({"event", "did", "plan", "promised", "staying_in", "situation"})
 # How likely the reader must find it that a clause says anything, that it agrees to something, and that it is
 # a standing request, for a model's claim about it to stand.
-_SAYS_SOMETHING, _COMMITS, _REQUESTS = 0.02, 0.2, 0.05
+_SAYS_SOMETHING, _COMMITS, _REQUESTS = 0.01, 0.2, 0.05
 _ISO = re.compile(r"([0-9]{4})(?:-([0-9]{2})(?:-([0-9]{2}))?)?")
 
 
@@ -100,7 +100,7 @@ def _check_support(memory: Memory, piece: Piece, same_as: MemoryRecord | None) -
     foreign = piece.annotation.foreign
     clauses = piece.clauses_of(memory.quote) or piece.annotation.clauses
     salience = 1.0 if foreign else max((clause.salience for clause in clauses), default=0.0)
-    if salience < _SAYS_SOMETHING:
+    if salience < _SAYS_SOMETHING and piece.turn.role == "user":
         raise Refused("the reader takes those words for someone else's, or not meant")
     if (
         all(clause.role in (INSTRUCTION, "forget") for clause in clauses)

@@ -47,12 +47,10 @@ def _best_points(line: Line, terms: Mapping[str, float], shared: bool) -> list[K
     weights = {word: weight / top for term, weight in terms.items() for word in content(term)}
     author = line.turn.speaker or (line.turn.user_id if shared else None)
     points = []
-    for clause in line.clauses:
+    for clause in line.quotable():
         sentence, felt = _sentence(line, clause), not clause.remarks.keys().isdisjoint(MOODS)
         words, stated = content(sentence), clause.role == "statement"
-        # Whatever else a message holds may be pasted, or make-believe.
-        asks = sentence.endswith(("?", "？")) and len(words) > 1
-        if words and (stated or felt or asks or line.topics_of(clause)):
+        if len(words) > 1 or (words and (stated or felt)):
             weight = sum(weights.get(word, 0.1) for word in sorted(words)) / len(words) ** 0.5
             weight += 0.4 * stated + 0.6 * felt - 0.3 * (len(sentence) < 20 and not clause.marks)
             text = f"{author}: {sentence}" if author else sentence

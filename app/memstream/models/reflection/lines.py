@@ -9,7 +9,7 @@ from memstream.core.extraction.references import read_turn
 from memstream.core.extraction.statements import Read
 from memstream.core.messages import Turn
 from memstream.language.reader.annotation import Annotation, Clause
-from memstream.language.reader.labels import FEEDBACK
+from memstream.language.reader.labels import FEEDBACK, MOODS
 from memstream.language.sameness import content
 from memstream.language.sentences import prose
 from memstream.models.reflection.checks import MAY_BE_AN_ORDER
@@ -33,13 +33,26 @@ class Line:
         ending = self.turn.content[clause.span.end :][:1]
         return self.text_of(clause) + (ending if ending in ".!?。！？" else "")
 
+    def quotable(self) -> list[Clause]:
+        """Statements, questions, feelings, and whatever names a topic. The rest may be pasted, or an order."""
+        return [
+            clause
+            for clause in self.clauses
+            if clause.role == "statement"
+            or self.sentence_of(clause).endswith(("?", "？"))
+            or not clause.remarks.keys().isdisjoint(MOODS)
+            or self.topics_of(clause)
+            or self.annotation.foreign  # the reader may not be able to tell
+        ]
+
     def subject_matter(self) -> str:
-        """The turn's prose, without the clauses that are left out."""
-        text, kept = prose(self.turn.content), {clause.span for clause in self.clauses}
+        """What a language model is shown: the turn, less the clauses that are not quotable."""
+        text, kept = prose(self.turn.content), {clause.span for clause in self.quotable()}
         gaps = [clause.span for clause in self.annotation.clauses if clause.span not in kept]
+        gaps = [gap for gap in gaps if content(gap.of(text))]  # an "and" may stay
         edges = [0, *(edge for gap in gaps for edge in gap), len(text)]
         parts = (text[start:end].lstrip(".,!? ") for start, end in zip(edges[::2], edges[1::2], strict=True))
-        return " ".join(" ".join(parts).split())
+        return " ".join(" ".join(parts).split()) if kept else ""
 
     def statements(self) -> list[Clause]:
         return [clause for clause in self.clauses if clause.role == "statement"]
