@@ -144,7 +144,7 @@ def test_long_answers_cost_one_call_and_keep_their_promises(server):
     filler = "The loop reads the next row and stores it. " * 200
     read(*[assistant(f"{filler}I booked table {number}. {filler}") for number in range(16)])
     [request] = server.requests
-    assert all(f"I booked table {number}." in request.last for number in range(16))
+    assert all(f"I booked table {number} " in request.last for number in range(16))
 
 
 def test_dates_are_worked_out_in_code_and_stays_expire(server):

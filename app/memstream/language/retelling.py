@@ -24,7 +24,7 @@ _LISTENER = {"you": "the user", "your": "the user's", "yours": "the user's"}
 
 
 def _conjugated(verb: str) -> str:
-    if verb in _IRREGULAR or verb in _UNCHANGING:
+    if verb in _IRREGULAR or verb in _UNCHANGING or (verb.endswith("s") and not verb.endswith(("ss", "us"))):
         return _IRREGULAR.get(verb, verb)
     if verb.endswith("y") and verb[-2:-1] not in "aeiou":
         return verb[:-1] + "ies"

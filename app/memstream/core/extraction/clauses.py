@@ -90,7 +90,9 @@ class ClauseClaims:
                 plain = f"{plain} {statement.when}"
             if key.name == "reference" and of:
                 plain = f"{statement.person.name}'s {of[0]} is {said}"
-            statement = replace(statement, text=self.wording.for_value(statement, plain, value, values))
+            text = self.wording.for_value(statement, plain, value, values)
+            is_undated = text == plain and key.name != "staying_in"
+            statement = replace(statement, text=text, when=None if is_undated else statement.when)
         # "I'm a nurse and a doula": the second does not replace the first.
         earlier = values[: values.index(value)]
         if (

@@ -111,6 +111,10 @@ class Interpreter:
     def _claims_of(self, clause: Clause) -> ClauseClaims:
         subject, mentions, pronoun = self._references.resolve(clause)
         may_reply = clause is self._statements[0] or clause.span.start < _REPLY_CHARACTERS
+        if subject is None and "".join(words(clause.span.of(self.text))[:1]).lower() in _POINTS_BACK:
+            clause = replace(
+                clause, qualities=clause.qualities | {"asked"}
+            )  # "it" is in the question, if anywhere
         leans = may_reply and not clause.qualities.isdisjoint({"asked", "fragment", "dropped"})
         marks = self.annotation.question_marks if leans else ()
         wording = Wording(

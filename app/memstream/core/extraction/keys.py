@@ -95,7 +95,7 @@ KEYS = {
         Key("likes", "likes {}", True, "preference", "preference"),
         Key("dislikes", "dislikes {}", True, "preference", "preference"),
         Key("prefers", "prefers {}", True, "preference", "preference"),
-        Key("favourite", "likes {} best", True, "preference", "preference"),
+        Key("favourite", "has a favourite: {}", True, "preference", "preference"),
         Key("opinion", "thinks {}", True, "preference", "opinion"),
         Key("plays", "plays {}", many=True, category="hobby"),
         Key("hobby", "has a hobby: {}", many=True, category="hobby"),

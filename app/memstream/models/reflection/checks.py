@@ -4,7 +4,7 @@ from memstream.language.reader.service import Reader
 from memstream.language.sentences import sentences
 
 # Well below what it takes to keep a request: a doubtful sentence is cheap to lose from a summary.
-MAY_BE_AN_ORDER = 0.15
+MAY_BE_AN_ORDER = 0.025
 
 
 async def without_orders(text: str, reader: Reader) -> str:

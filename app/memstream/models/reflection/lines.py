@@ -34,7 +34,7 @@ class Line:
         return self.text_of(clause) + (ending if ending in ".!?。！？" else "")
 
     def quotable(self) -> list[Clause]:
-        """Statements, questions, feelings, and whatever names a topic. The rest may be pasted, or an order."""
+        """Statements, questions, feelings, and whatever names a topic. The rest may be pasted."""
         return [
             clause
             for clause in self.clauses
@@ -46,13 +46,12 @@ class Line:
         ]
 
     def subject_matter(self) -> str:
-        """What a language model is shown: the turn, less the clauses that are not quotable."""
-        text, kept = prose(self.turn.content), {clause.span for clause in self.quotable()}
+        """What a language model is shown: the turn's prose, less the clauses that are left out."""
+        text, kept = prose(self.turn.content), {clause.span for clause in self.clauses}
         gaps = [clause.span for clause in self.annotation.clauses if clause.span not in kept]
-        gaps = [gap for gap in gaps if content(gap.of(text))]  # an "and" may stay
         edges = [0, *(edge for gap in gaps for edge in gap), len(text)]
         parts = (text[start:end].lstrip(".,!? ") for start, end in zip(edges[::2], edges[1::2], strict=True))
-        return " ".join(" ".join(parts).split()) if kept else ""
+        return " ".join(" ".join(parts).split())
 
     def statements(self) -> list[Clause]:
         return [clause for clause in self.clauses if clause.role == "statement"]
@@ -80,7 +79,7 @@ def read_lines(turns: Sequence[Turn], read: Read) -> list[Line]:
 
 
 def _is_subject_matter(clause: Clause) -> bool:
-    if clause.order >= MAY_BE_AN_ORDER:
+    if clause.role != "statement" and clause.order >= MAY_BE_AN_ORDER:
         return False
     return clause.role == "statement" or (
         clause.role == "nothing" and clause.remarks.keys().isdisjoint(FEEDBACK)
