@@ -112,7 +112,8 @@ def _check_counts(state, traffic):
     """The peaceful run is itself held to the traffic, so that two empty runs cannot agree."""
     statements = [each for each in traffic.messages if each["content"].startswith(("I ", "I'm "))]
     assert sum(len(each["messages"]) for each in state.values()) == len(traffic.messages)
-    assert sum(m["votes"] for each in state.values() for m in each["memories"].values()) == len(statements)
+    facts = [m for each in state.values() for m in each["memories"].values() if m["key"] != "instruction"]
+    assert sum(memory["votes"] for memory in facts) == len(statements)
     assert len({each["style"]["levels"]["verbosity"] for each in state.values()}) > 1
 
 

@@ -64,7 +64,7 @@ def test_sigterm_finishes_the_batch_in_hand_and_exits_0(site):
 
 def test_an_unexpected_exception_stops_the_process_without_acknowledging(site, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
-        "import memstream.core.person.signals as signals\nsignals.detect_signals = lambda text: {}[text]\n"
+        "import memstream.core.person.remarks as remarks\nremarks.feedback_in = lambda text, read: {}[text]\n"
     )
     user = new_user()
     say_and_end(site, user, "shorter, please")

@@ -121,14 +121,14 @@ def test_forgetting_a_session_leaves_the_others(stack):
 def test_in_a_shared_chat_other_peoples_words_stay(stack):
     ana, ben = new_user("ana"), new_user("ben")
     stack.say(ana, *_chat("feijoa"), participants=[ana, ben])
-    stack.say(ben, *_chat("damsons"), END, participants=[ana, ben])
+    stack.say(ben, *_chat("lupin"), END, participants=[ana, ben])
     assert "feijoa" in stack.export(ben)
     stack.of(ana, "DELETE")
     _assert_gone(stack, "feijoa")
     assert set(stack.stats(ana).values()) == {0}
     (episode,) = stack.of(ben, path="/sessions")["items"]
-    assert (episode["message_count"], stack.values(ben)) == (5, ["damsons"])
-    assert "damsons" in stack.recall(ben, "Which delivery went missing?")["volatile"]
+    assert (episode["message_count"], stack.values(ben)) == (5, ["lupin"])
+    assert "lupin" in stack.recall(ben, "Which delivery went missing?")["volatile"]
 
 
 def test_a_listeners_summary_goes_with_the_only_speaker(stack):

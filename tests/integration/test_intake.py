@@ -93,7 +93,8 @@ def test_the_largest_messages_pass_every_stage(stack):
     filler = 'A "quoted"\tword. ' * 12_000
     lines = [f"I'm allergic to {food}. {filler}" for food in ("figs", "kiwi", "soy", "eggs", "milk")]
     before = len(stack.dead_letters())
-    stack.say(user, *lines)
+    stack.publish(*({"user_id": user, "session_id": "s1", "content": line} for line in lines))
+    stack.wait(500)
     assert (stack.stats(user)["messages"], len(stack.dead_letters())) == (5, before)
 
 

@@ -36,7 +36,7 @@ def model(running):
 
 def _two_sessions(own, user):
     for day in (1, 2):
-        lines = [f"Why would a kiln crack mug number {day}{n}?" for n in range(4)]
+        lines = [f"How do I get better at pottery, step {day}{n}?" for n in range(4)]
         own.say(user, *lines, END, session=f"kiln-{day}")
 
 

@@ -195,3 +195,8 @@ def test_code_between_two_sentences_is_in_no_memory():
 )
 def test_odd_text_is_read_and_gives_small_claims(text):
     assert all(len(claim.model_dump_json()) < 5000 for claim in claims(read(text)))
+
+
+def test_a_doubtful_allergy_is_kept():
+    [memory] = active("Which delivery went missing?", "I'm allergic to damsons")
+    assert ("damsons" in memory.text, memory.tags) == (True, ["health"])

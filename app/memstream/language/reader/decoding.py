@@ -28,6 +28,8 @@ from memstream.language.sentences import Span
 KEEP, OBEY = 0.5, 0.6
 # A marked value, or another statement in the message, makes a doubtful clause likelier to be meant.
 _KEEP_IF_BORNE_OUT = 0.35
+# To miss an allergy costs far more than to keep a remark.
+_KEEP_IF_HEALTH = 0.25
 _REMARKED, _MARKED, _TOPIC_LOGIT = 0.6, 0.4, -0.5
 _RUNS_ON, _DETAIL = 0.3, 0.12
 # A wrong cut could leave half a statement. Punctuation before it, and a change of role, each make it safer.
@@ -37,7 +39,7 @@ _QUALITY_LOGITS = {"dropped": 1.0, "health": -0.5}
 # In characters. A window holds far fewer, unless its words are data and no words at all.
 _LONGEST_CLAUSE = 1000
 _ALLERGY, _MAY_BE_ALLERGY = MARK_KEYS.index("allergy"), 0.25
-_SAVED = HEADS["quality"].start + QUALITIES.index("saved")
+_SAVED, _HEALTH = (HEADS["quality"].start + QUALITIES.index(name) for name in ("saved", "health"))
 _NOTHING, _STATEMENT, _INSTRUCTION = map(ROLES.index, ("nothing", "statement", "instruction"))
 # They join a clause to the next or the last, and are no part of it.
 _JOINING = frozenset({"and", "but", "because"})
@@ -157,7 +159,7 @@ class _Words:
         states = any(each[_STATEMENT] >= KEEP for each in chances)
         stretches: list[_Stretch] = []
         for (first, end), each in zip(parts, chances, strict=True):
-            role = _role(each, _KEEP_IF_BORNE_OUT if states or self._is_borne_out(first, end) else KEEP)
+            role = _role(each, self._threshold(first, end, states))
             part = _Stretch(first, end, role, each[ROLES.index(role)])
             if stretches and self._runs_on(stretches[-1], part, each[_STATEMENT]):
                 stretches[-1] = stretches[-1]._replace(end=end)
@@ -165,8 +167,11 @@ class _Words:
                 stretches.append(part)
         return stretches
 
-    def _is_borne_out(self, first: int, end: int) -> bool:
-        return self._has_value(first, end) or bool(self._logits[first:end, _SAVED].mean() > 0)
+    def _threshold(self, first: int, end: int, message_states: bool) -> float:
+        saved, health = self._logits[first:end, [_SAVED, _HEALTH]].mean(axis=0).tolist()
+        if health > 0:
+            return _KEEP_IF_HEALTH
+        return _KEEP_IF_BORNE_OUT if message_states or saved > 0 or self._has_value(first, end) else KEEP
 
     def _has_value(self, first: int, end: int) -> bool:
         within = Span(self._words[first].span.start, self._words[end - 1].span.end)
