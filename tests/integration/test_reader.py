@@ -146,7 +146,7 @@ def test_a_new_multilingual_installation_finds_by_meaning_across_languages(fresh
     assert fresh.call("GET", "/v1/status")["embedder"] == MULTILINGUAL_EMBEDDER
     assert "nueces" in fresh.recall("ana", "walnut allergy", kinds=["message"], limit=1)["items"][0]["text"]
     keys = {memory["key"]: memory["value"] for memory in fresh.memories("ana")}
-    assert (keys["allergy"], "instruction" in keys) == ("nueces", False)
+    assert (keys["allergy"], "instruction" in keys) == ("las nueces", False)
 
 
 def test_without_the_hub_only_reading_waits_until_a_folder_is_given(fresh, tmp_path):

@@ -1,9 +1,9 @@
 """What the extract stage asks of an extractor."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Protocol
 
 from memstream.core.errors import Refused
@@ -23,20 +23,22 @@ class Passage:
     time_zone: str = "UTC"
 
     def in_order(self) -> Iterator[tuple[Turn, list[Turn]]]:
-        """Each new turn with those before it. In a shared chat, others' turns stand between the new ones."""
-        before: list[Turn] = []
-        waiting = deque(self.earlier)
-        for turn in self.new:
-            while waiting and not _came_after(waiting[0], turn):
-                before.append(waiting.popleft())
-            yield turn, before[-WINDOW:]
-            before.append(turn)
+        """Each new turn with those before it, however they were batched.
+
+        `earlier` may hold later turns: other people's in a shared chat, and any after a redelivery.
+        """
+        for at, turn in enumerate(self.new):
+            before = [other for other in (*self.earlier, *self.new[:at]) if not _came_after(other, turn)]
+            yield turn, sorted(before, key=_place)[-WINDOW:]
+
+
+def _place(turn: Turn) -> tuple[datetime, int, int]:
+    arrival = (turn.arrived_at, turn.position) if isinstance(turn, Message) else (0, 0)
+    return turn.created_at, *arrival
 
 
 def _came_after(other: Turn, turn: Turn) -> bool:
-    if not (isinstance(other, Message) and isinstance(turn, Message)) or other.user_id == turn.user_id:
-        return False
-    return (other.arrived_at, other.position) > (turn.arrived_at, turn.position)
+    return _place(other) > _place(turn)
 
 
 @contextmanager

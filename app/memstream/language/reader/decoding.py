@@ -60,7 +60,7 @@ def _sigmoid(logits: Array) -> Array:
     return chances
 
 
-def decode(text: str, runs: Sequence[tuple[Window, Array]]) -> Annotation:
+def decode(text: str, runs: Sequence[tuple[Window, Array]], foreign_from: float) -> Annotation:
     """`runs` are the message's windows in order, each with its logits."""
     if not runs:
         return Annotation()
@@ -70,7 +70,7 @@ def decode(text: str, runs: Sequence[tuple[Window, Array]]) -> Annotation:
         clauses=tuple(clause for part in parts for clause in part.clauses()),
         topics=tuple(topic for part in parts for topic in part.topics()),
         question_marks=tuple(_marks(first.context, logits[: len(first.context)])),
-        foreign=fmean(part.foreign for part in parts) > 0,
+        foreign=fmean(part.foreign for part in parts) > foreign_from,
     )
 
 

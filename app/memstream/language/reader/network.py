@@ -22,6 +22,7 @@ class Encoder:
     revision: str
     sha256: str
     layers: int  # the top ones serve whole sentences, so leaving them out only saves time
+    foreign_from: float  # the logit above which a message counts as not English
 
     @property
     def tuning(self) -> Path:
@@ -47,12 +48,15 @@ ENCODERS = {
         "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
         "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
         layers=5,
+        foreign_from=0.0,
     ),
     "any": Encoder(
         "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
         "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
         "eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b",
         layers=8,
+        # It was made to see all languages alike, and to quote English does less harm than to retell Korean.
+        foreign_from=-5.5,
     ),
 }
 

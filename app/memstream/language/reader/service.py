@@ -65,7 +65,8 @@ class Reader:
         if annotation is None:
             network = self._network or self.load()
             windows = network.tokenizer.windows(text, previous, ASSISTANT if by_assistant else USER)
-            annotation = decode(text, [(window, network.run(window)) for window in windows])
+            runs = [(window, network.run(window)) for window in windows]
+            annotation = decode(text, runs, self._encoder.foreign_from)
             with self._remembering:
                 self._read[key] = annotation
         return annotation

@@ -101,7 +101,9 @@ class Extract(Stage):
             if members not in known:
                 known[members] = await self._stored_memories(user_id, members)
                 _overlay(known, [finding for finding in ours.values() if not markers.cover(finding)])
-            earlier = [turn for turn in job.earlier if not self._is_erased(turn, markers)]
+            # What was decided before a redelivery is still the context of the rest.
+            decided = [message for message in job.new if message not in new]
+            earlier = [turn for turn in (*job.earlier, *decided) if not self._is_erased(turn, markers)]
             passage = Passage(user_id, new, earlier, list(known[members].values()), settings.time_zone)
             try:
                 readings = await self._extractor.extract(passage)
