@@ -84,6 +84,8 @@ def run_chaos(folder, brokers, postgres, *, seed, messages, users, rounds, parti
 
         found = _readable(rough, traffic.users)
         for user in traffic.users:
+            for memory_id, memory in expected[user]["memories"].items():  # one by one, for a readable failure
+                assert found[user]["memories"].get(memory_id) == memory
             assert found[user] == expected[user]
         letters = [letter["original"].encode() for letter in rough.dead_letters()]
         assert sorted(letters) == sorted(traffic.poison)
@@ -112,8 +114,7 @@ def _check_counts(state, traffic):
     """The peaceful run is itself held to the traffic, so that two empty runs cannot agree."""
     statements = [each for each in traffic.messages if each["content"].startswith(("I ", "I'm "))]
     assert sum(len(each["messages"]) for each in state.values()) == len(traffic.messages)
-    facts = [m for each in state.values() for m in each["memories"].values() if m["key"] != "instruction"]
-    assert sum(memory["votes"] for memory in facts) == len(statements)
+    assert sum(m["votes"] for each in state.values() for m in each["memories"].values()) == len(statements)
     assert len({each["style"]["levels"]["verbosity"] for each in state.values()}) > 1
 
 

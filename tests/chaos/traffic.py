@@ -10,7 +10,7 @@ _STATEMENTS = {
     "I work at {}": ["Harbel Dairy", "Quillon Optics", "Marlow Freight"],
     "I'm allergic to {}": ["sesame", "walnuts", "penicillin"],
 }
-_FEEDBACK = ["shorter, please", "can you elaborate?", "too long", "use bullet points"]
+_FEEDBACK = ["shorter, please", "can you elaborate?", "too long", "too technical"]
 _POISON = [
     "{{not json {}",
     '{{"session_id": "s", "content": "nobody said this {}"}}',
