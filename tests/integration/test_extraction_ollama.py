@@ -49,7 +49,7 @@ def small_model():
 
 
 @pytest.mark.models
-def test_a_small_model_finds_what_the_rules_cannot(small_model):
+def test_a_small_model_loses_nothing_that_the_reader_finds(small_model):
     lines = {
         "bees": "oh, I keep bees on the roof",
         "stamps": "I collect old stamps",
