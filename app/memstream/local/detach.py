@@ -100,7 +100,7 @@ def _fetch_models(settings: Settings, home: Home) -> None:
 
 
 def _check_same(settings: Settings, state: StackState) -> None:
-    for name in ("llm", "embedder", "languages", "topic_prefix"):
+    for name in ("llm", "embedder", "topic_prefix"):
         both = {getattr(settings, name), getattr(state, name)}
         if name in settings.model_fields_set and len(both) > 1 and both != set(BUILT_IN):
             raise Misconfigured(

@@ -114,7 +114,6 @@ class _Stack:
             ollama=self._ollama,
             llm=self._settings.llm,
             embedder=self._settings.embedder,
-            languages=self._settings.languages,
             topic_prefix=self._settings.topic_prefix,
             workers=[WorkerState(pid, stages) for worker, stages in self._workers if (pid := worker.pid)],
         )

@@ -34,7 +34,6 @@ class StackState:
     topic_prefix: str
     workers: list[WorkerState]
     """Those running now."""
-    languages: str = "en"
 
 
 def write_state(home: Path, state: StackState) -> None:

@@ -22,7 +22,7 @@ _LANGUAGE_SAMPLE, _FEWEST_TO_JUDGE, _MANY_FOREIGN = 300, 10, 0.2
 
 async def language_warning(backend: Backend) -> str | None:
     """If the English reader is passing over many messages."""
-    if _languages(backend) != "en":
+    if backend.settings.languages != "en":
         return None
     (row,) = await backend.database.run("languages_sampled", limit=_LANGUAGE_SAMPLE)
     if row.sampled < _FEWEST_TO_JUDGE or row.other < _MANY_FOREIGN * row.sampled:
@@ -31,11 +31,6 @@ async def language_warning(backend: Backend) -> str | None:
         f"About {row.other / row.sampled:.0%} of messages are not in English, and the English reader keeps "
         "nothing of them. Restart with MEMSTREAM_LANGUAGES=any, then run: memstream replay --re-extract"
     )
-
-
-def _languages(backend: Backend) -> str:
-    state = running_stack(backend.settings)
-    return state.languages if state else backend.settings.languages
 
 
 async def read_status(backend: Backend, *, with_lag: bool = True) -> Status:
