@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from memstream.domain.audience import Audience
 from memstream.domain.erasure import Markers
 from memstream.domain.errors import Refused
 from memstream.domain.findings import Finding, Note, content_digest, message_finding, message_source
-from memstream.domain.messages import Message
+from memstream.domain.messages import Message, Turn
 from memstream.domain.records import Job
 from memstream.domain.scopes import COMMON
 from memstream.extraction.claims.references import read_turn
@@ -118,7 +119,7 @@ class Extraction:
     async def _feedback(self, new: Sequence[Message], excerpt: Excerpt) -> list[Finding]:
         """The findings that the stage `signals` would log, from readings that the extractor will reuse."""
         reader = reader_for(self._runtime.settings)
-        found = await reader.run(_feedback_notes, excerpt, reader.read)
+        found = await reader.map(partial(_feedback_notes, reader.read), list(excerpt.in_order()))
         return await findings_of("signals", zip(new, found, strict=True), self._runtime)
 
     async def _known(self, user: _User, audience: Audience, markers: Markers) -> Known:
@@ -157,11 +158,11 @@ class Extraction:
         findings.clear()
 
 
-def _feedback_notes(excerpt: Excerpt, read: Read) -> list[Sequence[Note]]:
-    return [
-        feedback_if_hinted(turn.content, read_turn(read, turn, before), read) if turn.role == "user" else []
-        for turn, before in excerpt.in_order()
-    ]
+def _feedback_notes(read: Read, said: tuple[Turn, list[Turn]]) -> Sequence[Note]:
+    turn, before = said
+    if turn.role != "user":
+        return []
+    return feedback_if_hinted(turn.content, read_turn(read, turn, before), read)
 
 
 def _is_undecided(message: Message, job: Job, user: _User, markers: Markers) -> bool:

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -17,9 +17,10 @@ from memstream.language.reader.annotation import Annotation
 from memstream.language.reader.decoding import decode
 from memstream.language.reader.inputs import ASSISTANT, USER, question_in
 from memstream.language.reader.network import ENCODERS, Network, SentenceEncoder
-from memstream.language.threads import bulk_threads
+from memstream.language.threads import bulk_threads, thread_count
 
 Arguments = ParamSpec("Arguments")
+ItemT = TypeVar("ItemT")
 ResultT = TypeVar("ResultT")
 
 # A session's summary needs the same readings as its extraction did, some minutes later.
@@ -77,6 +78,16 @@ class Reader:
     ) -> ResultT:
         """Runs work that reads, on one of the reader's threads."""
         return await asyncio.wrap_future(self._threads.submit(work, *arguments, **named))
+
+    async def map(self, work: Callable[[ItemT], ResultT], items: Sequence[ItemT]) -> list[ResultT]:
+        """Shares the items among the threads, so that one user's import has every core."""
+        size = max(1, -(-len(items) // thread_count()))
+
+        def share_from(start: int) -> list[ResultT]:
+            return [work(item) for item in items[start : start + size]]
+
+        shares = (self.run(share_from, start) for start in range(0, len(items), size))
+        return [result for share in await asyncio.gather(*shares) for result in share]
 
 
 @cache
