@@ -3,7 +3,7 @@
 from typing import Any
 
 from memstream.domain import ids
-from memstream.domain.cleaning import clean, redact, redact_fields
+from memstream.domain.cleaning import redact, redact_fields, unwrap
 from memstream.domain.erasure import Markers
 from memstream.domain.errors import Refused
 from memstream.domain.events import ChatEvent
@@ -78,7 +78,7 @@ def admit(
         return None
     event = masked(event)
     # A person who types a reasoning tag is asking about it.
-    content = clean(event.content or "", keep_reasoning=event.role == "user")
+    content = unwrap(event.content or "", keep_reasoning=event.role == "user")
     if not content.strip():
         return None
     message_id = event.identity()

@@ -1,6 +1,6 @@
 """The one place where incoming text is cleaned, however it arrived.
 
-Both functions take linear time, and change nothing in their own result.
+`redact` and `clean` take linear time, and change nothing in their own result.
 """
 
 import re
@@ -43,7 +43,12 @@ def redact(text: str) -> str:
 
 def clean(text: str, *, keep_reasoning: bool = False) -> str:
     """A message's or a query's own words: redacted, and without wrappers, echoed memory or reasoning."""
-    text = redacted = redact(text)
+    return unwrap(redact(text), keep_reasoning=keep_reasoning)
+
+
+def unwrap(redacted: str, *, keep_reasoning: bool = False) -> str:
+    """The rest of `clean`, for a text that has been redacted."""
+    text = redacted
     for _ in range(_MOST_ROUNDS):
         bare = strip_wrappers(strip_recalled(text))
         if not keep_reasoning:
