@@ -27,16 +27,17 @@ SELECT json_build_array(
 FROM generation;
 
 -- name: objects_since
--- Each owner's objects past a revision. For an owner who is `relisted`, the ids of the others too.
+-- Each owner's objects past a revision. For an owner who is `relisted`, one more row has the ids of them all.
 -- Like the queries below, it gives at least one row, which says whether the generation is still the same.
 SELECT generation.id = %(generation)s::uuid AS is_current, found.* FROM generation LEFT JOIN (
-    SELECT own.* FROM unnest(%(owners)s::text[], %(afters)s::bigint[], %(relisted)s::boolean[])
-        AS wanted (owner, after, relisted),
-    LATERAL (SELECT id AS key, user_id, type,
-                    CASE WHEN revision > after THEN body::text END AS body,
-                    CASE WHEN revision > after THEN vector_send(embedding) END AS vector
-             FROM objects WHERE user_id = owner AND revision > CASE WHEN relisted THEN 0 ELSE after END
-             OFFSET 0) AS own  -- the offset keeps the plan to one index scan for each owner
+    SELECT owner AS user_id, own.*
+    FROM unnest(%(owners)s::text[], %(afters)s::bigint[], %(relisted)s::boolean[]) AS wanted (owner, after, relisted),
+    LATERAL (SELECT id AS key, type, body::text, vector_send(embedding) AS vector, NULL::text[] AS types, NULL::text[] AS ids
+             FROM objects WHERE user_id = owner AND revision > after
+             UNION ALL
+             SELECT NULL, NULL, NULL, NULL, coalesce(array_agg(type), '{}'), coalesce(array_agg(id), '{}')
+             FROM objects WHERE user_id = owner AND relisted HAVING relisted
+             OFFSET 0) AS own  -- the offset keeps the plan to index scans for each owner
 ) AS found ON true;
 
 -- name: scope_pages

@@ -24,7 +24,9 @@ class Stored(BaseModel):
     id: str
     user_id: str
     # By agent, once any had a part in it: the fields that differ in their view, or None if it is not there.
-    views: SkipJsonSchema[dict[str, dict[str, Any] | None]] = Field(default={}, exclude=True, repr=False)
+    views: SkipJsonSchema[dict[str, dict[str, Any] | None]] = Field(
+        default_factory=dict, exclude=True, repr=False
+    )
 
     def in_view(self, agent_id: str | None) -> Self | None:
         """As an agent sees it. With None, as it is."""

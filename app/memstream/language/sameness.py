@@ -1,7 +1,7 @@
 """Whether two wordings say the same thing, and whether one text bears out another."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from difflib import get_close_matches
 from functools import cache
 
@@ -27,13 +27,20 @@ def _synonyms() -> dict[str, str]:
 
 def gist(text: str) -> tuple[str, ...]:
     """The terms that carry a text's meaning, in order. Negation is left to `is_negative`."""
-    found = []
+    found: list[str] = []
+    plain: list[str] = []
     for word in _WORD.findall(fold(text)):
-        if word in _CONTRASTS or word.endswith(("+", "#")):
-            found.append(word)
+        if word in _CONTRASTS or word[-1] in "+#":
+            found += [*_meant(plain), word]
+            plain.clear()
         elif word not in _SLIGHT and word not in _NEGATIONS:
-            found += [_synonyms().get(term, term) for term in terms(word)]
-    return tuple(found)
+            plain.append(word)
+    return (*found, *_meant(plain))
+
+
+def _meant(words: list[str]) -> Iterator[str]:
+    found = terms(" ".join(words))
+    return map(_synonyms().get, found, found)
 
 
 def content(text: str) -> frozenset[str]:

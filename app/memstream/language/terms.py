@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import cache
+from itertools import chain
 from typing import Any
 
 NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
@@ -43,7 +45,7 @@ _HAN = "\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0003134f"
 UNSPACED = _HAN + "\u3041-\u30fa\u30fc\uac00-\ud7a3\u0e00-\u0eff\u1000-\u109f\u1780-\u17d3\u0f40-\u0fbc"
 # \w leaves out the vowel signs of Indic scripts.
 _WORD = re.compile(rf"([{UNSPACED}]+)|((?:[^\W_{UNSPACED}]|[\u0900-\u0963\u0971-\u0dff])+)")
-_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_BETWEEN_ASCII_WORDS = {code: code if chr(code).isalnum() else ord(" ") for code in range(128)}
 _IS_HAN = re.compile(f"[{_HAN}]")
 _CLITIC = re.compile(r"\b(?:ca|wo)n't\b|n't\b|'(?:s|m|d|re|ve|ll)\b")
 # Accents, and the optional vowel marks of Hebrew and Arabic.
@@ -76,11 +78,23 @@ def fold(text: str) -> str:
 
 def terms(text: str) -> list[str]:
     """Stems in order, without English stop words. Scripts without spaces give pairs of characters."""
+    return _stems(_unstemmed(text))
+
+
+def terms_of_each(texts: Iterable[str]) -> list[list[str]]:
+    """The same for many texts, each of whose words is stemmed once."""
+    unstemmed = list(map(_unstemmed, texts))
+    distinct = list(set(chain.from_iterable(unstemmed)))
+    stem_of = dict(zip(distinct, _stems(distinct), strict=True)).__getitem__
+    return [list(map(stem_of, words)) for words in unstemmed]
+
+
+def _unstemmed(text: str) -> list[str]:
     text = fold(text)
     if "'" in text:
         text = _CLITIC.sub("", text)
     if text.isascii():
-        return [_stem(word) for word in _ASCII_WORD.findall(text) if word not in STOP_WORDS]
+        return [word for word in text.translate(_BETWEEN_ASCII_WORDS).split() if word not in STOP_WORDS]
     found = []
     for run, word in _WORD.findall(text):
         if run:
@@ -88,14 +102,19 @@ def terms(text: str) -> list[str]:
             # One Chinese character is often a whole word.
             found += _IS_HAN.findall(run) if len(run) > 1 else [run]
         elif word not in STOP_WORDS:
-            found.append(_stem(word))
+            found.append(word)
     return found
 
 
-def _stem(word: str) -> str:
-    word = word[:_MAX_TERM_LENGTH]
-    if word.isascii():
-        return str(_stemmer("english").stemWord(_IRREGULAR.get(word, word)))
+def _stems(words: list[str]) -> list[str]:
+    english = _stemmer("english").stemWord
+    clipped = [word[:_MAX_TERM_LENGTH] for word in words]
+    return [
+        english(_IRREGULAR.get(word, word)) if word.isascii() else _foreign_stem(word) for word in clipped
+    ]
+
+
+def _foreign_stem(word: str) -> str:
     for first, last, language in _BY_SCRIPT:
         if first <= word[0] <= last:
             return str(_stemmer(language).stemWord(word)) or word

@@ -20,7 +20,7 @@ from memstream.recall.repeats import marking_twins, preferring_memories, without
 from memstream.recall.retrieval import Hit, retrieve
 from memstream.recall.search import MessageIndex, ObjectIndex
 from memstream.recall.search.conversation import LiveTurn
-from memstream.recall.search.objects import ObjectHit
+from memstream.recall.search.object_ranking import ObjectHit
 from memstream.recall.search.query import query_text
 from memstream.recall.search.ranking import FULL_TEXT_SCORE
 from memstream.recall.standing import Standing, standing_blocks

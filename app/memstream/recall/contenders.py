@@ -26,25 +26,34 @@ def contenders(
     object_index: ObjectIndex, counts: Callable[[MemoryRecord], bool], places: int, newest: int
 ) -> list[MemoryRecord]:
     """Of the memories that count, enough to give the same blocks as all would, in a fixed order."""
-    chosen: dict[Identity, MemoryRecord] = {}
+    chosen = {
+        identity(each): each for each in object_index.all(MemoryRecord, among=_is_needed) if counts(each)
+    }
     taken: Counter[tuple[str, str]] = Counter()
     share, left, spare = key_share(places), places, Counter[tuple[str, str]]()
-    for memory in object_index.all(MemoryRecord, _weightiest_first):
-        is_needed = memory.pinned or memory.key in _ALWAYS_READ
-        if not is_needed and (left <= 0 or spare[memory.user_id, memory.key] >= places):
-            continue
+    for memory in object_index.all(MemoryRecord, _weightiest_first, _competes):
+        if left <= 0:
+            break
         key = memory.user_id, memory.key
         is_within_share = taken[key] < share
-        competes = (is_within_share or rank_beyond_share(memory) is not None) and is_settled(memory)
-        if (is_needed or competes) and counts(memory):
+        has_place = is_within_share or (spare[key] < places and rank_beyond_share(memory) is not None)
+        if has_place and counts(memory):
             chosen[identity(memory)] = memory
-            if competes and not memory.pinned and not is_request(memory):
-                taken[key] += 1
-                left -= is_within_share
-                spare[key] += not is_within_share
+            taken[key] += 1
+            left -= is_within_share
+            spare[key] += not is_within_share
     by_age = filter(counts, object_index.all(MemoryRecord, _newest_first))
     others = list(islice((memory for memory in by_age if identity(memory) not in chosen), newest))
     return sorted([*chosen.values(), *others], key=identity)
+
+
+def _is_needed(memory: MemoryRecord) -> bool:
+    return memory.pinned or memory.key in _ALWAYS_READ
+
+
+def _competes(memory: MemoryRecord) -> bool:
+    """For one of the places among the facts."""
+    return is_settled(memory) and not (memory.pinned or is_request(memory))
 
 
 def _weightiest_first(memory: MemoryRecord) -> tuple[int, int, float, float, Identity]:

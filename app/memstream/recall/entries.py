@@ -22,7 +22,7 @@ from memstream.recall.provenance import Provenance
 from memstream.recall.retrieval import Hit
 from memstream.recall.search import IndexedMessage, MessageIndex
 from memstream.recall.search.index import NOBODY
-from memstream.recall.search.objects import ObjectHit
+from memstream.recall.search.object_ranking import ObjectHit
 from memstream.recall.search.query import is_about_assistant
 from memstream.recall.search.ranking import MessageHit
 from memstream.recall.sources import terms_of
@@ -99,6 +99,10 @@ class EntryMaker:
         return self.provenance.avoided.unless_named_in(self.query)
 
     @cached_property
+    def _asked(self) -> frozenset[int]:
+        return terms_of(self.query)
+
+    @cached_property
     def _asks_for_answer(self) -> bool:
         return is_about_assistant(self.query)
 
@@ -136,8 +140,7 @@ class EntryMaker:
             return None
         # The assistant's best answers are lists, steps and code, which no one sentence stands for.
         stays_whole = message.role == "assistant" and hit.score >= self.full_text_score
-        asked = terms_of(self.query) - terms_of(message.speaker or "")
-        excerpt = passage if stays_whole else matching_sentences(passage, asked)
+        excerpt = passage if stays_whole else matching_sentences(passage, self._asked, message.speaker)
         label = speaker_label(message, self.recipient)
         entry = Entry(hit, "message", hit.score, label, escape(excerpt), passage=passage)
         ending = self.provenance.ending.sentences(message, self.messages)
@@ -161,6 +164,8 @@ class EntryMaker:
         if message.user_id in self.provenance.switched_off:
             return [Span(0, len(message.content))]
         withheld, unwelcome = self.provenance.withheld, self.provenance.unwelcome
+        if not (withheld or unwelcome):
+            return ()
         avoided = unwelcome.sentences(message, self.messages)
         return [
             *(span for span, _ in withheld.sentences(message, self.messages)),
@@ -170,8 +175,7 @@ class EntryMaker:
 
     def _matches_only(self, whole: str, rest: str) -> bool:
         """Whether it was found for the words that it has lost."""
-        asked = terms_of(self.query)
-        return asked.isdisjoint(terms_of(rest)) and not asked.isdisjoint(terms_of(whole))
+        return self._asked.isdisjoint(terms_of(rest)) and not self._asked.isdisjoint(terms_of(whole))
 
     def _next_turn(self, message: IndexedMessage) -> IndexedMessage | None:
         """None if it was said after the time that is asked about."""

@@ -18,12 +18,15 @@ def without(text: str, within: Span, hidden: Sequence[Span]) -> str:
     return " ".join(filter(None, map(str.strip, [*parts, text[position : max(position, within.end)]])))
 
 
-def matching_sentences(text: str, asked: frozenset[int]) -> str:
+def matching_sentences(text: str, asked: frozenset[int], speaker: str | None) -> str:
     """Those with the query's terms, if one has most of them, and else the whole text.
 
     The sentence after the best one stays too: it often holds the answer, or mends a slip.
     """
-    if len(text) < _SHORTEST_TO_CUT or 2 * len(asked & terms_of(text)) <= len(asked):
+    if len(text) < _SHORTEST_TO_CUT:
+        return text
+    asked -= terms_of(speaker or "")
+    if 2 * len(asked & terms_of(text)) <= len(asked):
         return text
     spans = list(sentence_spans(text))
     if len(spans) < 4:

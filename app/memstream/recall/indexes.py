@@ -17,7 +17,7 @@ from memstream.domain.scopes import is_in_view
 from memstream.recall.search import IndexedMessage, MessageIndex, terms
 from memstream.recall.search.conversation import MOST_TURNS
 from memstream.store.database import Database, Row
-from memstream.store.vectors import Vector, from_wire, to_text
+from memstream.store.vectors import Vector, all_from_wire, to_text
 from memstream.store.visible import IDLE_SECONDS, AudienceState, Revision, read_from, read_revisions
 
 _PAGE_MESSAGES = 1000
@@ -67,16 +67,18 @@ class _Resident:
 
     def put(self, rows: Sequence[Row]) -> None:
         """Each message takes the place of its earlier version."""
-        messages, passages, replaced = [], [], []
+        messages, shown, replaced = [], [], []
         for own in _by_message(rows):
             body = orjson.loads(own[0].body)
             self.records[own[0].scope][own[0].key] = body["message_key"]
             replaced.append(body["message_key"])
             if is_in_view(body.get("agent_id"), self.agent_id):
                 messages.append(_message(body, own))
-                passages += [((row.terms or "").split(), from_wire(row.vector)) for row in own]
+                shown += own
         self.index.remove(replaced)
-        self.index.extend(messages, passages)
+        words = [(row.terms or "").split() for row in shown]
+        vectors = all_from_wire([row.vector for row in shown])
+        self.index.extend(messages, list(zip(words, vectors, strict=True)))
 
 
 class ResidentIndexes:

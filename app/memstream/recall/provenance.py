@@ -16,6 +16,8 @@ from memstream.kinds.topic import Topic
 from memstream.recall.avoiding import Avoided
 from memstream.recall.sources import Sources, Statement
 
+_TASTES = {"likes", "dislikes"}
+
 
 class Provenance:
     def __init__(self, owned: Iterable[Stored], audience: Collection[str]) -> None:
@@ -66,6 +68,9 @@ class Provenance:
 
     def rivals(self, memory: MemoryRecord) -> list[MemoryRecord]:
         """The other values of its slot."""
+        # Each value of a many-value key has a slot of its own, but for a liking and its dislike.
+        if memory.many and memory.key not in _TASTES:
+            return []
         key = memory.user_id, memory.id
         if key not in self._rivals:
             slot = slot_of(memory)
@@ -73,8 +78,7 @@ class Provenance:
                 other
                 for other in self._memories.values()
                 if other.many == memory.many and other.user_id == memory.user_id and other.id != memory.id
-                # Each value of a many-value key has a slot of its own, but for a liking and its dislike.
-                if not memory.many or {other.key, memory.key} == {"likes", "dislikes"}
+                if not memory.many or {other.key, memory.key} == _TASTES
             )
             self._rivals[key] = [other for other in alike if slot_of(other) == slot]
         return self._rivals[key]

@@ -9,7 +9,7 @@ from memstream.kinds.memory.record import MemoryRecord
 from memstream.language.sameness import is_negative
 from memstream.recall.entries import Entry
 from memstream.recall.search import IndexedMessage
-from memstream.recall.search.objects import ObjectHit
+from memstream.recall.search.object_ranking import ObjectHit
 from memstream.recall.search.ranking import MessageHit
 from memstream.recall.sources import Sources, Statement, terms_of
 

@@ -19,7 +19,14 @@ from memstream.recall.search import MessageIndex, ObjectIndex
 from memstream.recall.search.conversation import LiveTurn, indexed_turns
 from memstream.recall.search.features import Shortlist, shortlist, shortlist_size
 from memstream.recall.search.links import second_hop, whole_list
-from memstream.recall.search.objects import Measured, ObjectHit
+from memstream.recall.search.object_ranking import (
+    Measured,
+    ObjectHit,
+    measure,
+    rank_objects,
+    support,
+    uncited,
+)
 from memstream.recall.search.query import Query, read_query
 from memstream.recall.search.ranking import MIN_SCORE, MessageHit, hidden_rows, rank_messages
 from memstream.recall.search.relevance import Evidence, answerable, relevance
@@ -72,13 +79,13 @@ def search(
         now=as_of or now,
         zone=object_index.zone(request.user_id),
     )
-    measured = object_index.measure(query, now, as_of, admitted.objects if admitted else None)
+    measured = measure(object_index, query, now, as_of, admitted.objects if admitted else None)
     hidden = hidden_rows(messages, live_session_key, as_of, admitted.messages if admitted else None)
     if len(hidden) == len(messages) or not (request.kinds is None or "message" in request.kinds):
         return Search(query, measured, None, hidden)
-    support = object_index.support(measured, messages)
+    supported = support(object_index, measured, messages)
     size = max(shortlist_size(messages), wanted)
-    return Search(query, measured, shortlist(messages, query, support, hidden, size), hidden)
+    return Search(query, measured, shortlist(messages, query, supported, hidden, size), hidden)
 
 
 def retrieve(
@@ -116,7 +123,8 @@ def retrieve(
             lambda hit: hit.score >= floor, rank_messages(messages, query, found.messages, chance)
         )
     first_said = list(islice(said, 1))
-    objects = object_index.search(
+    objects = rank_objects(
+        object_index,
         query,
         found.objects,
         get_args(ItemKind) if request.kinds is None else request.kinds,
@@ -127,7 +135,7 @@ def retrieve(
     )
     said = chain(first_said, said)
     if found.messages and query.conversation.vector is not None:
-        unread = object_index.uncited(messages)
+        unread = uncited(object_index, messages)
         unread[found.hidden] = False
         bearing = [hit for hit in unread_statements(messages, query, unread) if hit.score >= floor]
         said = _once_each(merge(said, bearing, key=_best_first))

@@ -218,6 +218,8 @@ def _precedes(one: IndexedMessage, other: IndexedMessage) -> bool:
 
 def _spanless(memory: MemoryRecord, duplicates: Sequence[MemoryRecord]) -> Collection[str]:
     """The messages that it cites without a span, other than those of its duplicates."""
+    if len(memory.spans) == 1 and memory.source_message_ids == [memory.spans[0].message_id]:
+        return ()
     spans = {(span.session_id, span.message_id) for span in memory.spans}
     placed = [message_id for _, message_id in spans]
     if sorted(placed) == sorted(memory.source_message_ids):

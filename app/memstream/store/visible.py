@@ -132,7 +132,7 @@ class VisibleObjects:
     async def _fetch(
         self, generation: str, stale: Sequence[Revision], copies: Mapping[str, _Copy]
     ) -> dict[str, _Copy]:
-        relisted = {each.owner: each.rewritten > copies[each.owner].revision for each in stale}
+        relisted = {each.owner: 0 < copies[each.owner].revision < each.rewritten for each in stale}
         rows = await read_from(
             self._database,
             generation,
@@ -141,12 +141,13 @@ class VisibleObjects:
             afters=[copies[owner].revision for owner in relisted],
             relisted=list(relisted.values()),
         )
-        fresh = {owner: {} if relisted[owner] else dict(copies[owner].objects) for owner in relisted}
+        fresh = {owner: dict(copies[owner].objects) for owner in relisted}
         for row in rows:
             if row.body:
                 fresh[row.user_id][row.type, row.key] = from_row(row), from_wire(row.vector)
-            elif row.key:
-                fresh[row.user_id][row.type, row.key] = copies[row.user_id].objects[row.type, row.key]
+            elif row.user_id:
+                for gone in fresh[row.user_id].keys() - zip(row.types, row.ids, strict=True):
+                    del fresh[row.user_id][gone]
         return {each.owner: _Copy(each.number, fresh[each.owner]) for each in stale}
 
     async def drop_outdated(self) -> None:

@@ -76,8 +76,8 @@ def _name_in(memory: MemoryRecord) -> str | None:
 
 
 def names_entity(memory: MemoryRecord) -> bool:
-    """False for most memories, which `Entities` would pass over."""
-    return memory.subject != "user" or memory.key in _KINDS
+    """False for an archived memory, and for the many that `Entities` would pass over."""
+    return memory.status != "archived" and (memory.subject != "user" or _name_in(memory) is not None)
 
 
 class Entities:

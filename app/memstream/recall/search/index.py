@@ -23,8 +23,10 @@ _NAME_PART = re.compile(r"[^\s,()@_]+")
 _ROLE_NAMES = frozenset({"user", "assistant", "human", "ai", "bot", "system", "dr", "mr", "mrs", "ms"})
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class IndexedMessage:
+    """Never changed. It is not frozen, because that would double what it costs to make one."""
+
     message_key: str
     message_id: str
     user_id: str

@@ -7,7 +7,8 @@ import numpy as np
 
 from memstream.kinds.memory.record import MemoryRecord
 from memstream.language.terms import terms
-from memstream.recall.search.objects import Measured, ObjectIndex
+from memstream.recall.search.object_ranking import Measured
+from memstream.recall.search.objects import ObjectIndex
 from memstream.recall.search.query import Query
 from memstream.recall.search.texts import Floats
 

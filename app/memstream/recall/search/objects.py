@@ -2,11 +2,9 @@
 
 import math
 from bisect import bisect_left, insort
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from datetime import UTC, datetime, tzinfo
-from functools import cache
-from itertools import chain, compress, count
+from itertools import compress, count
 from typing import Any, TypeVar, cast, get_args
 from zlib import crc32
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -19,39 +17,20 @@ from memstream.domain.recall import ItemKind
 from memstream.kinds.memory.filtering import source_keys, stated_at
 from memstream.kinds.memory.record import MemoryRecord, Period
 from memstream.kinds.settings import UserSettings
-from memstream.language.terms import terms
+from memstream.language.terms import terms_of_each
 from memstream.recall.search.citations import Citations
 from memstream.recall.search.entities import Entities, Entity, names_entity
-from memstream.recall.search.features import Support, closeness
-from memstream.recall.search.index import MessageIndex
-from memstream.recall.search.matching import match
 from memstream.recall.search.probes import Probes
-from memstream.recall.search.query import Query
-from memstream.recall.search.relevance import (
-    BEARING_SHARE,
-    MEANING_OF_DATE,
-    Evidence,
-    bearing,
-    relevance,
-    resemblance,
-)
 from memstream.recall.search.texts import Floats, Mask, Rows, Texts
 
 S = TypeVar("S", bound=Stored)
 Embedded = tuple[Stored, Floats | None]
 Order = Callable[[Stored], Any]
+Selection = Callable[[Stored], object]
 
 _KINDS = get_args(ItemKind)
-# The share of its score that a memory can lose by doubt, by having one vote, and by fading.
-_DOUBT, _FEW_VOTES, _FADING = 0.3, 0.06, 0.35
-_KEYWORD_SHARE = 0.3
-# Relevance levels off near 1, so a score also halves with each such gap to the best match.
-_HALVING_GAP = 0.5
-# The meaning that a memory gains by being of the facet that a question asks for, and about whom it asks.
-_MEANING_OF_FACET, _MEANING_OF_SUBJECT = 0.2, 0.15
-_MOST_BEARING = 20
-_FACTORS = ("relevance", "standing", "confidence", "votes", "freshness")
-_PARTS = ("bearing", "linked", "meaning", "keywords", "date")
+# The share of its score that a memory can lose by doubt, and by having one vote.
+_DOUBT, _FEW_VOTES = 0.3, 0.06
 # After a larger change, sorting afresh is quicker than inserting.
 _MOST_INSERTED = 64
 _COLUMNS = np.dtype(
@@ -65,26 +44,6 @@ _COLUMNS = np.dtype(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class ObjectHit:
-    found: Searchable
-    score: float
-    why: dict[str, float]
-
-
-@dataclass(frozen=True, slots=True)
-class Measured:
-    """How each object matches a query."""
-
-    current: NDArray[np.bool_]  # it holds at the time that was asked about
-    meaning: Floats
-    keywords: Floats
-    dated: NDArray[np.float64]
-    resemblance: Floats
-    for_bearing: dict[str, Any]
-    evidence: Evidence
-
-
 def holds(memory: MemoryRecord, now: datetime, as_of: datetime | None) -> bool:
     """Whether it is true now, or was at `as_of`. What a person archived is never recalled."""
     if as_of is None:
@@ -95,8 +54,12 @@ def holds(memory: MemoryRecord, now: datetime, as_of: datetime | None) -> bool:
     return any(period.start <= as_of and (period.end is None or as_of < period.end) for period in periods)
 
 
+def _every(_: Stored) -> bool:
+    return True
+
+
 class ObjectIndex:
-    """A findable object's row is its place in `findable`."""
+    """A findable object's row is its place in `findable` and in `table`."""
 
     def __init__(self, objects: Iterable[Embedded] = ()) -> None:
         self.findable: list[Searchable] = []
@@ -104,10 +67,11 @@ class ObjectIndex:
         self.memo: dict[Hashable, Any] = {}  # for what callers derive from these objects alone
         self.expiries: list[datetime] = []  # in order
         self._held: dict[Identity, Embedded] = {}
-        self._orders: dict[tuple[type[Stored], Order], list[Stored]] = {}
-        self._rows: dict[Identity, int] = {}
-        self._table = np.zeros(0, _COLUMNS)
-        self._citations = Citations()
+        self._orders: dict[tuple[type[Stored], Order, Selection], list[Stored]] = {}
+        # By `id`, since reading a field of thousands of objects takes milliseconds.
+        self._rows: dict[int, int] = {}
+        self.table = np.zeros(0, _COLUMNS)
+        self.citations = Citations()
         self._sources: Citations | None = None
         self._facets: dict[Probes, Floats] = {}  # of the first rows
         self._entities: Entities | None = None
@@ -127,21 +91,21 @@ class ObjectIndex:
         self.memo.clear()
         added = [stored for stored, _ in new.values()]
         self._reorder(old, added)
-        self._drop_rows([self._rows.pop(key) for key in map(identity, old) if key in self._rows])
+        self._drop_rows([self._rows.pop(key) for key in map(id, old) if key in self._rows])
         self._add_rows(new.values())
         memories = [each for each in (*old, *added) if isinstance(each, MemoryRecord)]
         if any(map(names_entity, memories)):
             self._entities = None
         if any(memory.expires_at for memory in memories):
-            self.expiries = sorted(each.expires_at for each in self.all(MemoryRecord) if each.expires_at)
+            self.expiries = sorted(filter(None, map(_expiry, self.all(MemoryRecord, among=_expiry))))
 
     def _reorder(self, old: Sequence[Stored], added: Sequence[Stored]) -> None:
         if len(old) + len(added) > _MOST_INSERTED:
             self._orders.clear()
-        for (kind, order), ordered in self._orders.items():
-            for stored in (each for each in old if type(each) is kind):
+        for (kind, order, among), ordered in self._orders.items():
+            for stored in (each for each in old if type(each) is kind and among(each)):
                 del ordered[bisect_left(ordered, order(stored), key=order)]
-            for stored in (each for each in added if type(each) is kind):
+            for stored in (each for each in added if type(each) is kind and among(each)):
                 insort(ordered, stored, key=order)
 
     def _drop_rows(self, rows: Sequence[int]) -> None:
@@ -152,42 +116,43 @@ class ObjectIndex:
         self.findable = list(compress(self.findable, kept.tolist()))
         self._rows = dict(zip(self._rows, count()))
         self.texts.keep(kept)
-        for citations in filter(None, (self._citations, self._sources)):
+        for citations in filter(None, (self.citations, self._sources)):
             citations.keep(kept)
-        self._table = self._table[kept]
+        self.table = self.table[kept]
         self._facets = {probes: known[kept[: len(known)]] for probes, known in self._facets.items()}
 
     def _add_rows(self, objects: Iterable[Embedded]) -> None:
-        findable, searched = [], []
-        terms_of_word = cache(terms)  # for this load only, so that no user's word is kept
-
-        def terms_of(text: str) -> list[str]:
-            return list(chain.from_iterable(map(terms_of_word, text.split())))
-
+        findable, texts, vectors = [], [], []
         for stored, vector in objects:
             if isinstance(stored, Searchable) and (text := stored.search_text()):
-                words = terms_of(text)
                 findable.append(stored)
-                searched.append(([*words, *set(terms_of(stored.keywords())).difference(words)], vector))
+                texts.append(text)
+                vectors.append(vector)
         if findable:
-            for citations in filter(None, (self._citations, self._sources)):
+            found = terms_of_each([*texts, *(each.keywords() for each in findable)])
+            searched = [
+                ([*words, *set(keywords).difference(words)], vector)
+                for words, keywords, vector in zip(found, found[len(texts) :], vectors, strict=False)
+            ]
+            for citations in filter(None, (self.citations, self._sources)):
                 citations.add(findable, len(self.findable))
-            self._rows.update(zip(map(identity, findable), count(len(self.findable))))
+            self._rows.update(zip(map(id, findable), count(len(self.findable))))
             self.findable += findable
             self.texts.add(searched)
-            self._table = np.append(self._table, np.array(list(map(_described, findable)), _COLUMNS))
+            self.table = np.append(self.table, np.array(list(map(_described, findable)), _COLUMNS))
 
     def get(self, stored: S) -> S | None:
         """This index's version of an object."""
         return cast(S | None, self._held.get(identity(stored), (None,))[0])
 
-    def all(self, kind: type[S], order: Callable[[S], Any] = identity) -> list[S]:
-        """Sorted by `order`, which must be a lasting function that tells all objects apart."""
-        key = kind, cast(Order, order)
+    def all(
+        self, kind: type[S], order: Callable[[S], Any] = identity, among: Callable[[S], object] = _every
+    ) -> list[S]:
+        """The list is kept up to date, so both functions must last. `order` must tell all objects apart."""
+        key = kind, cast(Order, order), cast(Selection, among)
         if key not in self._orders:
-            self._orders[key] = sorted(
-                (each for each, _ in self._held.values() if type(each) is kind), key=key[1]
-            )
+            alike = [each for each, _ in self._held.values() if type(each) is kind]
+            self._orders[key] = sorted(filter(key[2], alike), key=key[1])
         return cast(list[S], self._orders[key])
 
     def zone(self, user_id: str) -> tzinfo:
@@ -200,8 +165,7 @@ class ObjectIndex:
     @property
     def entities(self) -> Entities:
         if self._entities is None:
-            named = filter(names_entity, self.all(MemoryRecord))
-            self._entities = Entities(memory for memory in named if memory.status != "archived")
+            self._entities = Entities(self.all(MemoryRecord, among=names_entity))
         return self._entities
 
     @property
@@ -215,7 +179,7 @@ class ObjectIndex:
     @property
     def stated_at(self) -> NDArray[np.float64]:
         """For each row, when it was first and last stated."""
-        return self._table["stated_at"]
+        return self.table["stated_at"]
 
     @property
     def many_valued(self) -> dict[str, list[MemoryRecord]]:
@@ -228,10 +192,11 @@ class ObjectIndex:
         return cast(dict[str, list[MemoryRecord]], self.memo["many"])
 
     def row_of(self, key: Identity) -> int | None:
-        return self._rows.get(key)
+        return self._rows.get(id(self._held[key][0])) if key in self._held else None
 
     def rows_of(self, memories: Iterable[MemoryRecord]) -> Rows:
-        return np.array([self._rows[key] for key in map(identity, memories) if key in self._rows], np.intp)
+        """Of memories that this index gave."""
+        return np.array([self._rows[key] for key in map(id, memories) if key in self._rows], np.intp)
 
     def rows_about(self, entity: Entity) -> Rows:
         """Kept, since a speaker in a long chat has hundreds."""
@@ -239,103 +204,23 @@ class ObjectIndex:
             self.memo[entity] = self.rows_of(entity.memories)
         return cast(Rows, self.memo[entity])
 
-    def _bearing(self, probes: Probes | None, wants: Floats | None) -> Floats:
-        """For each memory, the chance that it is of a facet that is wanted."""
-        if probes is None or wants is None or not probes.fit(self.texts.vectors):
-            return np.zeros(self.texts.count, np.float32)
-        known = self._facets.get(probes, np.zeros((0, len(wants)), np.float32))
+    def facets(self, probes: Probes) -> Floats:
+        """For each row, the chance of each facet. Only a memory has any."""
+        known = self._facets.get(probes, np.zeros((0, len(probes.wants)), np.float32))
         if len(known) < self.texts.count:
             rest = slice(len(known), self.texts.count)
-            counts = self._table["is_memory"][rest] & self.texts.embedded[rest]
+            counts = self.table["is_memory"][rest] & self.texts.embedded[rest]
             facets = probes.facets_of(self.texts.vectors[rest]) * counts[:, np.newaxis]
             known = self._facets[probes] = np.concatenate([known, facets])
-        chances: Floats = np.vecdot(known, wants)
-        return chances
+        return known
 
-    def measure(
-        self, query: Query, now: datetime, as_of: datetime | None, only: Mask | None = None
-    ) -> Measured:
-        """`only` marks the rows that may be found."""
-        current = self._current(now, as_of)
-        if only is not None:
-            current &= only
-        matches = match(self.texts, query.weights, query.vector, query.unrelated)
-        dated = closeness(self._table["time"], query.dates)
-        if query.dates:
-            dated = np.maximum(dated, closeness(self._table["event_time"], query.dates))
-        facet = self._bearing(query.probes, query.intent.wants)
-        meaning = matches.meaning + _MEANING_OF_FACET * (1 - query.intent.advice - query.intent.idle) * facet
-        if query.entities:
-            meaning[np.concatenate(list(map(self.rows_about, query.entities)))] += _MEANING_OF_SUBJECT
-        conversation = query.conversation
-        for_bearing = {
-            "meaning": matches.meaning,
-            "facet": np.sqrt(facet),
-            "conversation_meaning": match(self.texts, {}, conversation.vector, query.unrelated).meaning,
-            "conversation_facet": np.sqrt(self._bearing(query.probes, conversation.wants)),
-            "taste": self._table["is_taste"] * query.intent.advice,
-        }
-        resembling = resemblance(query, meaning, matches.coverage, dated)
-        evidence = Evidence.of(
-            resembling[current],
-            matches.coverage[current],
-            matches.meaning[current],
-            float(facet[current].max(initial=0)),
-        )
-        return Measured(current, meaning, matches.keywords, dated, resembling, for_bearing, evidence)
+    def of_kinds(self, kinds: Collection[ItemKind]) -> Mask:
+        wanted: Mask = np.array([kind in kinds for kind in _KINDS])[self.table["kind"]]
+        return wanted
 
-    def support(self, measured: Measured, messages: MessageIndex) -> Support:
-        values = measured.meaning, measured.keywords, measured.for_bearing["facet"], self._table["is_taste"]
-        return Support(*(self._citations.best(messages, each) for each in values))
-
-    def uncited(self, messages: MessageIndex) -> NDArray[np.bool_]:
-        """For each message, whether no memory came from it."""
-        return np.logical_not(self._citations.best(messages, np.ones(len(self.findable), np.float32)))
-
-    def search(
-        self,
-        query: Query,
-        measured: Measured,
-        kinds: Collection[ItemKind],
-        *,
-        answerable: float,
-        linked: Floats,
-        at: datetime,
-        floor: float,
-    ) -> Iterator[ObjectHit]:
-        """Best first. `linked` is the score that each object has through its link to another hit."""
-        wanted = np.array([kind in kinds for kind in _KINDS])[self._table["kind"]]
-        rows = np.flatnonzero(wanted & measured.current)
-        if not len(rows):
-            return
-        meaning, keywords, dated = measured.meaning[rows], measured.keywords[rows], measured.dated[rows]
-        strength = meaning + MEANING_OF_DATE * dated + _KEYWORD_SHARE * keywords
-        factors = np.ones((len(rows), len(_FACTORS)))
-        factors[:, 0] = answerable * relevance(query, measured.resemblance[rows])
-        factors[:, 1] = 0.5 ** ((strength.max() - strength) / _HALVING_GAP)
-        factors[:, 2:4] = self._table["firmness"][rows]
-        bears = BEARING_SHARE * bearing(query, measured.for_bearing)[rows] * self._table["is_memory"][rows]
-        bears[np.argsort(-bears, kind="stable")[_MOST_BEARING:]] = 0
-        found_by = np.maximum(factors[:, 0] * factors[:, 1], np.maximum(bears, linked[rows]))
-        for place in np.flatnonzero(self._table["fades"][rows] & (found_by >= floor)).tolist():
-            memory = cast(MemoryRecord, self.findable[rows[place]])
-            factors[place, 4] = 1 - _FADING * (1 - memory.freshness(at))
-        scores = found_by * factors[:, 2:].prod(axis=1)
-        passing = np.flatnonzero(scores >= floor)
-        ties = self._table[rows[passing]]
-        ranked = passing[np.lexsort((ties["checksum"], -ties["time"], -scores[passing]))]
-        parts = np.column_stack([factors, bears, linked[rows], meaning, keywords, dated])[ranked].round(3)
-        for row, score, own in zip(rows[ranked].tolist(), scores[ranked].tolist(), parts, strict=True):
-            found, values = self.findable[row], own.tolist()
-            why = dict(
-                zip(_FACTORS if isinstance(found, MemoryRecord) else _FACTORS[:2], values, strict=False)
-            )
-            why |= {name: part for name, part in zip(_PARTS, values[len(_FACTORS) :], strict=True) if part}
-            yield ObjectHit(found, round(score, 4), why)
-
-    def _current(self, now: datetime, as_of: datetime | None) -> NDArray[np.bool_]:
+    def current(self, now: datetime, as_of: datetime | None) -> Mask:
         if as_of is None:
-            return self._table["active_until"] > now.timestamp()
+            return self.table["active_until"] > now.timestamp()
         return np.array(
             [
                 holds(found, now, as_of) if isinstance(found, MemoryRecord) else found.time <= as_of
@@ -343,6 +228,10 @@ class ObjectIndex:
             ],
             np.bool_,
         )
+
+
+def _expiry(memory: MemoryRecord) -> datetime | None:
+    return memory.expires_at
 
 
 def _is_same(one: Embedded, other: Embedded | None) -> bool:
