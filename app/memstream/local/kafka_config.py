@@ -27,6 +27,7 @@ PROPERTIES: Mapping[str, object] = {
     "num.network.threads": 2,
     "num.io.threads": 4,
     "background.threads": 2,
+    "group.coordinator.threads": 1,
     # Users name their own reply topics. These keep a day, and a segment must roll before it can go.
     "auto.create.topics.enable": "true",
     "log.retention.ms": _DAY_MS,

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 import faust
+import uvloop
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import ConsumerStoppedError, KafkaError, ProducerClosed
 from faust.transport.drivers import aiokafka as driver
@@ -53,6 +54,11 @@ class Delivery:
             self.settled.set()
 
 
+def _wait_up_to(fetcher: Any, seconds: float) -> None:
+    """For the broker to have records, and between the fetcher's own looks at its partitions."""
+    fetcher._fetch_max_wait_ms, fetcher._fetcher_timeout = int(seconds * 1000), seconds
+
+
 class _Thread(driver.AIOKafkaConsumerThread):
     logger = _LOG
     _deadline: asyncio.Timeout | None = None
@@ -71,7 +77,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
     ) -> Any:
         """Each partition's records, and its position: a transaction's markers move it, and are no records."""
         timeout, self._may_wait = timeout if self._may_wait else 0, True
-        consumer._fetcher._fetch_max_wait_ms = int(max(timeout, POLL_SECONDS) * 1000)
+        _wait_up_to(consumer._fetcher, max(timeout, POLL_SECONDS))
         try:
             async with asyncio.timeout(None) as self._deadline:
                 fetched = await super()._fetch_records(consumer, active_partitions, timeout, max_records)
@@ -79,7 +85,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
             return {}
         finally:
             self._deadline = None
-            consumer._fetcher._fetch_max_wait_ms = int(POLL_SECONDS * 1000)
+            _wait_up_to(consumer._fetcher, POLL_SECONDS)
         found = {}
         for tp in active_partitions:
             state = consumer._subscription.is_assigned(tp) and consumer._subscription._assigned_state(tp)
@@ -175,7 +181,7 @@ class BatchConsumer(driver.Consumer):
         return consumer._coordinator._pending_exception or next(ended, None)
 
     def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
-        return _Thread(self, loop=self.loop, beacon=self.beacon)
+        return _Thread(self, loop=self.loop, thread_loop=uvloop.new_event_loop(), beacon=self.beacon)
 
     def finish(self, tp: TP, next_offset: int) -> None:
         self._to_commit[tp] = self._reached[tp] = next_offset

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from socket import socket
 from types import FrameType
@@ -91,6 +91,13 @@ def build_app(settings: Settings) -> FastAPI:
 
 
 class _Server(uvicorn.Server):
+    async def main_loop(self) -> None:
+        """Uvicorn's own wakes ten times a second, to see whether it should stop."""
+        closing = self.config.app.state.closing  # type: ignore[union-attr]
+        while not await self.on_tick(0):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(closing.wait(), 1)
+
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self.config.app.state.closing.set()  # type: ignore[union-attr]
         super().handle_exit(sig, frame)
