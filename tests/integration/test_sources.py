@@ -256,6 +256,8 @@ def test_avro_waits_for_its_registry_and_its_dead_letters_can_be_read(site, regi
     site.produce("avro", good)
     site.wait()
     assert site.values(user) == ["Graz"]
+    report = site.cli("doctor", check=False).stdout
+    assert f"FAIL  sources: {site.prefix}avro, 1 of its latest 2 records map and 1 are refused" in report
 
 
 def test_history_waits_for_the_later_stages_and_live_records_do_not(site):

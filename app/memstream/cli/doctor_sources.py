@@ -12,10 +12,11 @@ from memstream.stream.sources.relay import open_relays
 from memstream.stream.topics import SourceTopic
 
 _SAMPLE = 20  # of each partition
+_STRAY_SHARE = 0.1
 
 
 async def check_source_topics(backend: Backend) -> str:
-    """Raises Refused if some records of a topic are refused, and none maps."""
+    """Raises Refused if more than a stray record of a topic is refused."""
     cluster, lines = await backend.cluster(), []
     async with open_relays(backend.settings) as relays:
         for name, relay in relays.items():
@@ -33,7 +34,7 @@ async def check_source_topics(backend: Backend) -> str:
             mapped = sum(bool(result.events) and not result.faults for result in results)
             line = f"{name}, {mapped} of its latest {len(records)} records map"
             lines.append(f"{line} and {len(faults)} are refused: {faults[-1]}" if faults else line)
-            if faults and not mapped:
+            if len(faults) > _STRAY_SHARE * (mapped + len(faults)):
                 raise Refused(lines[-1])
     return "; ".join(lines) or "none"
 
