@@ -59,6 +59,7 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--scale", type=float, default=1, help="multiplies every size; the targets are for 1")
     parser.add_argument("--output", type=Path, help="a JSON file, in which these sections are replaced")
     parser.add_argument("--peers", type=Path, help="the folder with the environments mem0 and hindsight")
+    parser.add_argument("--folds", type=Path, help="held-out weights from tune_ranking.py, for peers")
     parser.add_argument("--release", type=Path, help="a checkout of the first release, for ceiling")
     parser.add_argument("--slow-queries", type=int, default=10, help="for Hindsight's reranker (default: 10)")
     arguments = parser.parse_intermixed_args()
@@ -80,6 +81,7 @@ def main() -> None:
     with running_services() as services:
         bench = Bench(services, Copies(dataset), arguments.scale, arguments.peers, arguments.slow_queries)
         bench.release = arguments.release and arguments.release.resolve()
+        bench.folds = arguments.folds
         try:
             for name in filter((arguments.sections or EVERYDAY).__contains__, SECTIONS):
                 started = time.monotonic()

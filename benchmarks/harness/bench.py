@@ -71,6 +71,7 @@ class Bench:
     ) -> None:
         self.services, self.copies, self.peers, self.slow_queries = services, copies, peers, slow
         self.release: Path | None = None  # a checkout of an earlier release, to compare with
+        self.folds: Path | None = None  # held-out weights, from tune_ranking.py
         self._scale = scale
         self._running = ExitStack()
         self._current: tuple[Vectors, Installation] | None = None
@@ -102,12 +103,15 @@ class Bench:
         bare.save_readings(self.copies.events, path)
         return str(path)
 
-    def installation(self, vectors: Vectors, *, empty: bool = False) -> Installation:
+    def installation(
+        self, vectors: Vectors, *, empty: bool = False, folds: Path | None = None
+    ) -> Installation:
         """The running one if it will do. A new one has loaded its code and models before it is returned."""
-        if empty or self._current is None or self._current[0] != vectors:
+        if empty or folds or self._current is None or self._current[0] != vectors:
             self.stop()
             source = self.prepared_vectors if vectors == "prepared" else FREE if vectors == "free" else None
-            self._current = vectors, self._running.enter_context(installed(self.services, vectors=source))
+            starting = installed(self.services, vectors=source, folds=folds)
+            self._current = vectors, self._running.enter_context(starting)
             self._warm_up(self._current[1])
         settle(self._current[1])
         return self._current[1]

@@ -18,6 +18,7 @@ from memstream.cli import main
 from memstream.local.stack import run_stack
 
 COMMAND = (sys.executable, "-m", "benchmarks.harness.launcher")
+ANYONE = ""  # in a file of folds, stands for every user that it does not name
 
 
 def _with_held_out_weights(folds: Path) -> AbstractContextManager[object]:
@@ -28,7 +29,7 @@ def _with_held_out_weights(folds: Path) -> AbstractContextManager[object]:
     by_user, recall = json.loads(folds.read_text()), Recaller.recall
 
     async def with_weights(self: Recaller, request: Any, **options: Any) -> Any:
-        own = by_user[request.user_id]
+        own = by_user.get(request.user_id) or by_user[ANYONE]
         weights.MESSAGE_WEIGHTS.update(own["message"])
         weights.ANSWER_WEIGHTS.update(own["answer"])
         weights.BEARING_WEIGHTS.update(own["bearing"])

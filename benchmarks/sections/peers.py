@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,6 +14,7 @@ from psycopg import sql
 
 from benchmarks.harness.bench import Bench, Timings, degraded, timed
 from benchmarks.harness.datasets import Question, share_found
+from benchmarks.harness.launcher import ANYONE
 from benchmarks.harness.results import ROOT, Figure
 from benchmarks.harness.usage import settle
 
@@ -63,12 +65,22 @@ def _spread(questions: Sequence[Question], number: int) -> list[Question]:
     return [questions[at * len(questions) // number] for at in range(number)]
 
 
+def _held_out_weights(bench: Bench) -> Path | None:
+    """A file that gives every user the weights which were fitted without the compared conversation."""
+    if bench.folds is None:
+        return None
+    path = bench.services.folder / "folds.json"
+    path.write_text(json.dumps({ANYONE: json.loads(bench.folds.read_text())[bench.questions[0]["user_id"]]}))
+    return path
+
+
 def peers(bench: Bench) -> Iterator[Figure]:
     """Ingest, search and recall@10 beside mem0 and Hindsight. Needs --peers."""
     present = {peer: title for peer, title in PEERS.items() if bench.peers and (bench.peers / peer).is_dir()}
     if not present:
         raise RuntimeError(f"{bench.peers} holds no environment named {' or '.join(PEERS)}")
-    installation, user, questions = bench.installation("real"), bench.name("compared"), bench.questions
+    installation = bench.installation("real", folds=_held_out_weights(bench))
+    user, questions = bench.name("compared"), bench.questions
     # Without a copy's tag, since quality is measured. No other section sends these texts.
     events = [{**event, "user_id": user} for event in bench.copies.events[: bench.user_messages]]
     few = _spread(questions, bench.slow_queries)
