@@ -180,11 +180,12 @@ def _live(scene: _Chat) -> Iterator[Figure]:
 
 def _huge(scene: _Chat) -> Iterator[Figure]:
     copies = -(-scene.bench.scaled(100_000) // len(scene.cloner.messages))
-    user = scene.copy(copies, memories=3000)
+    user = scene.copy(copies)
     scene.cloner.analyse()
     first = Timings()
     reply = first.take(scene.installation.http.recall, user, scene.query())
     label = f"First recall, {copies * len(scene.cloner.messages):,} messages"
+    label += f" and {copies * len(scene.cloner.memories):,} memories"
     yield Figure("huge_first", label + ", degraded" * first.degraded, first.p50, "ms", at_most=2000)
     messages = sum(item["kind"] == "message" for item in reply["items"])
     yield Figure("huge_items", "Messages in its reply", messages, at_least=1)

@@ -87,7 +87,7 @@ def ingest(bench: Bench) -> Iterator[Figure]:
 
 def replay(bench: Bench) -> Iterator[Figure]:
     """`memstream replay` of four partitions, in one process and as it shares them out."""
-    events = bench.copies.crowd(bench.name("replay"), bench.scaled(17_500), bench.user_messages // 2)
+    events = bench.copies.crowd(bench.name("replay"), bench.scaled(49_000), bench.user_messages // 2)
     seconds = {}
     with _with_free_models(bench, bench.prepared_readings) as installation:
         installation.ingest(events)

@@ -27,17 +27,42 @@ SELECT json_build_array(
 FROM generation;
 
 -- name: objects_since
--- Each owner's objects past a revision. For an owner who is `relisted`, one more row has the ids of them all.
+-- Each owner's objects past a revision: whole revisions, until there are `most`. For an owner who is
+-- `relisted`, one more row has the ids of all their objects.
 -- Like the queries below, it gives at least one row, which says whether the generation is still the same.
 SELECT generation.id = %(generation)s::uuid AS is_current, found.* FROM generation LEFT JOIN (
     SELECT owner AS user_id, own.*
     FROM unnest(%(owners)s::text[], %(afters)s::bigint[], %(relisted)s::boolean[]) AS wanted (owner, after, relisted),
-    LATERAL (SELECT id AS key, type, body::text, vector_send(embedding) AS vector, NULL::text[] AS types, NULL::text[] AS ids
-             FROM objects WHERE user_id = owner AND revision > after
+    LATERAL (SELECT id AS key, type, revision, body::text, vector_send(embedding) AS vector,
+                    NULL::text[] AS types, NULL::text[] AS ids
+             FROM (SELECT * FROM objects WHERE user_id = owner AND revision > after
+                   ORDER BY revision FETCH FIRST (%(most)s::integer) ROWS WITH TIES) AS page
              UNION ALL
-             SELECT NULL, NULL, NULL, NULL, coalesce(array_agg(type), '{}'), coalesce(array_agg(id), '{}')
+             SELECT NULL, NULL, NULL, NULL, NULL, coalesce(array_agg(type), '{}'), coalesce(array_agg(id), '{}')
              FROM objects WHERE user_id = owner AND relisted HAVING relisted
              OFFSET 0) AS own  -- the offset keeps the plan to index scans for each owner
+) AS found ON true;
+
+-- name: essential_objects
+-- For owners of more than `many` objects: those that decide what a prompt may say, and the memories of `keys`.
+-- It leaves out what is only searched, and the memories that have always held beside their key's other values.
+WITH marked AS MATERIALIZED (
+    SELECT user_id, type, id, body ->> 'replaced_by' AS replaced_by FROM objects
+    WHERE user_id = ANY(%(owners)s::text[]) AND type <> ALL(%(searched)s::text[])
+      AND (SELECT count(*) FROM objects WHERE user_id = ANY(%(owners)s::text[])) > %(many)s::integer
+      -- One expression, since each use of a body decompresses it.
+      AND (type <> 'memory' OR jsonb_path_exists(body, '$ ? (
+          @.status != "active" || @.expires_at != null || @.reworded_at != null || @.periods.size() > 1
+          || !exists(@.many ? (@ == true)) || @.pinned == true || @.key == $keys[*] || @.tags[*] == "health"
+          || ($has_view == true && exists(@.views)))',
+          (SELECT jsonb_build_object('keys', %(keys)s::text[], 'has_view', %(has_view)s::boolean))))
+    LIMIT %(many)s::integer
+)
+SELECT generation.id = %(generation)s::uuid AS is_current, found.* FROM generation LEFT JOIN (
+    SELECT id AS key, user_id, type, body::text
+    FROM (SELECT user_id, type, id FROM marked UNION SELECT user_id, type, replaced_by FROM marked) AS wanted
+    JOIN objects USING (user_id, type, id)
+    WHERE (SELECT count(*) FROM marked) < %(many)s::integer
 ) AS found ON true;
 
 -- name: scope_pages

@@ -14,6 +14,7 @@ _CARE = frozenset({"health", "diet", "avoids"})
 _ADDRESS = frozenset({*NAME_KEYS, "pronouns"})
 _IDENTITY = frozenset({"home", "language", "occupation", "employer", "age", "partner", "children"})
 _ANECDOTES = frozenset({"note", "situation", "event", "did", "opinion", "reference"})
+WEIGHTY_KEYS = _SAFETY | _CARE | _ADDRESS | _IDENTITY | {INSTRUCTION}
 _KEYS_AT_LEAST = 3  # so one key takes a third of the places at most
 
 

@@ -41,6 +41,12 @@ class Provenance:
                     if statement.is_still_blocked(chosen):
                         self.withheld.add_blocked(message, statement)
 
+    @property
+    def bears_on_any_memory(self) -> bool:
+        """Whether a block or a topic to avoid might hide a memory that has nothing else against it."""
+        blocks = (each.blocked_categories or each.blocked_tags for each in self._settings.values())
+        return bool(self.avoided) or any(blocks)
+
     def update(self, going: Sequence[Stored], coming: Sequence[Stored]) -> bool:
         """Takes changes that withhold nothing and merge nothing, as most do.
 

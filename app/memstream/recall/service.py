@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from bisect import bisect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import UTC, datetime
@@ -21,11 +20,12 @@ from memstream.domain.recall import Context, RecallRequest
 from memstream.kinds.learning import Learning
 from memstream.providers.embedders.embedder import Vector
 from memstream.providers.embedders.pool import Embedders
-from memstream.recall.audiences import AudienceObjects, ResidentObjects
+from memstream.recall.audiences import AudienceObjects
 from memstream.recall.audit import RecallLog
 from memstream.recall.compose import compose, query_text
 from memstream.recall.indexes import ResidentIndexes
 from memstream.recall.live import PublishedTurns, unindexed_turns
+from memstream.recall.resident_objects import ResidentObjects
 from memstream.recall.search import MessageIndex
 from memstream.recall.search.conversation import READ_CHARACTERS, LiveTurn
 from memstream.settings import Settings
@@ -141,7 +141,7 @@ class Recaller:
             return Context(token_budget=request.max_tokens, reason="memory_off")
         people = sorted(state.audience.people)
         session_key = request.session_id and ids.session_key(people, request.session_id)
-        lapsed = bisect(held.object_index.expiries, now)
+        lapsed = held.object_index.lapsed(now)
         published = self._published.of(request)
         turns = tuple(event.message_id for event in published)
         key = state, lapsed, turns, request.model_dump_json(exclude={"correlation_id"})
@@ -206,7 +206,7 @@ class Recaller:
             matching=matching,
         )
         lacks_vectors = needs_vector and (vector is None or state.awaits_vectors)
-        context.degraded = lacks_vectors or messages is None
+        context.degraded = lacks_vectors or messages is None or held.is_partial
         return context, resident is not None and not context.degraded
 
     async def _with_vectors(
@@ -259,6 +259,7 @@ class Recaller:
             warming.cancel()
         await asyncio.gather(*self._warming.values(), return_exceptions=True)
         await self._indexes.close()
+        await self._objects.close()
         await self._log.close()
         if self._settings.postgres_replica:
             await self._database.close()

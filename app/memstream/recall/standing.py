@@ -1,6 +1,5 @@
 """The two blocks that no query changes: `stable` and `recent`."""
 
-from bisect import bisect
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from heapq import nlargest
@@ -62,7 +61,7 @@ def standing_blocks(
     if len(memo) > _MEMO_ENTRIES:
         memo.clear()
     caps = settings.recall_stable_facts, settings.recall_learnings, settings.recall_stable_tokens
-    key = (view.recipient, view.as_of, bisect(view.object_index.expiries, view.now), caps)
+    key = (view.recipient, view.as_of, view.object_index.lapsed(view.now), caps)
     if key not in memo:
         memo[key] = _settled(view, settings)
     settled: _Settled = memo[key]

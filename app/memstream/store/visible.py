@@ -1,6 +1,7 @@
 """What an audience may see. Recall, and every context given to a model, reads through here."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -11,7 +12,9 @@ from cachetools import TTLCache
 from memstream.caches import erasable
 from memstream.domain.audience import Audience
 from memstream.domain.errors import MemstreamError, Unavailable
-from memstream.domain.objects import Stored
+from memstream.domain.objects import Searchable, Stored
+from memstream.kinds.memory.record import MemoryRecord
+from memstream.kinds.registry import stored_types
 from memstream.kinds.settings import UserSettings
 from memstream.store.database import Database, Row
 from memstream.store.generations import REBUILDING
@@ -22,7 +25,8 @@ Embedded = tuple[Stored, Vector | None]
 Owned = Mapping[tuple[str, str], Embedded]  # one user's objects, by type and id
 
 _SETTINGS = UserSettings.object_type, "settings"
-_OBJECTS_KEPT = 30_000
+OBJECTS_KEPT = 30_000
+_PAGE_OBJECTS = 500
 IDLE_SECONDS = 900
 
 
@@ -85,6 +89,35 @@ async def read_revisions(
     return {row.key: Revision(row.key, row.revision, row.rewritten) for row in rows if row.key}
 
 
+async def read_essentials(
+    database: Database, state: AudienceState, keys: Collection[str], many: int
+) -> dict[str, Owned]:
+    """By owner, the objects that withhold or outdate words, and the memories of these keys, without vectors.
+
+    Empty unless the owners have more than `many` objects, of which fewer than `many` are essential.
+    """
+    searched = [
+        name
+        for name, kind in stored_types().items()
+        if issubclass(kind, Searchable) and kind is not MemoryRecord
+    ]
+    rows = await read_from(
+        database,
+        state.generation,
+        "essential_objects",
+        owners=[each.owner for each in state.owners],
+        searched=searched,
+        keys=list(keys),
+        has_view=state.audience.agent_id is not None,
+        many=many,
+    )
+    found: dict[str, dict[tuple[str, str], Embedded]] = {}
+    for row in rows:
+        if row.key:
+            found.setdefault(row.user_id, {})[row.type, row.key] = from_row(row), None
+    return dict(found)
+
+
 def seen_among(owned: Owned, audience: Audience, keys: Iterable[tuple[str, str]]) -> Iterator[Embedded]:
     """As much of these objects of one owner as the audience may see."""
     settings = owned.get(_SETTINGS, (None,))[0]
@@ -96,21 +129,26 @@ def seen_among(owned: Owned, audience: Audience, keys: Iterable[tuple[str, str]]
                 yield seen, vector
 
 
-class _Copy(NamedTuple):
+class Copy(NamedTuple):
     revision: int
     objects: Owned
 
 
-_NO_COPY = _Copy(0, {})
+_NO_COPY = Copy(0, {})
+
+
+def weight(objects: int, most: int) -> int:
+    """In a cache of `most` objects. Capped, or a vast user and the rest would evict each other."""
+    return min(most // 2, objects + 1)
 
 
 class VisibleObjects:
     """Keeps copies of recent users' objects, and fetches only what has changed in them."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, most: int = OBJECTS_KEPT) -> None:
         self._database = database
-        self._copies: TTLCache[tuple[str, str], _Copy] = TTLCache(
-            _OBJECTS_KEPT, IDLE_SECONDS, getsizeof=lambda copy: min(_OBJECTS_KEPT, len(copy.objects) + 1)
+        self._copies: TTLCache[tuple[str, str], Copy] = TTLCache(
+            most, IDLE_SECONDS, getsizeof=lambda copy: weight(len(copy.objects), most)
         )
         erasable(self)
 
@@ -119,9 +157,17 @@ class VisibleObjects:
         owned = await self.owned(state.generation, state.owners)
         return [each for own in owned.values() for each in seen_among(own, state.audience, sorted(own))]
 
-    async def owned(self, generation: str, owners: Sequence[Revision]) -> dict[str, Owned]:
-        """All of each owner's objects, whoever may see them. An unchanged object is the same instance."""
-        copies = {each.owner: self._copies.get((generation, each.owner), _NO_COPY) for each in owners}
+    async def owned(
+        self, generation: str, owners: Sequence[Revision], held: Mapping[str, Copy] | None = None
+    ) -> dict[str, Owned]:
+        """All of each owner's objects, whoever may see them. An unchanged object is the same instance.
+
+        `held` are the caller's copies, which spare a whole read of those that this cache has dropped.
+        """
+        copies = {
+            owner: self._copies.get((generation, owner)) or (held or {}).get(owner, _NO_COPY)
+            for owner, *_ in owners
+        }
         if stale := [each for each in owners if copies[each.owner].revision < each.number]:
             for owner, copy in (await self._fetch(generation, stale, copies)).items():
                 copies[owner] = copy
@@ -130,25 +176,32 @@ class VisibleObjects:
         return {owner: copy.objects for owner, copy in copies.items()}
 
     async def _fetch(
-        self, generation: str, stale: Sequence[Revision], copies: Mapping[str, _Copy]
-    ) -> dict[str, _Copy]:
-        relisted = {each.owner: 0 < copies[each.owner].revision < each.rewritten for each in stale}
-        rows = await read_from(
-            self._database,
-            generation,
-            "objects_since",
-            owners=list(relisted),
-            afters=[copies[owner].revision for owner in relisted],
-            relisted=list(relisted.values()),
-        )
-        fresh = {owner: dict(copies[owner].objects) for owner in relisted}
-        for row in rows:
-            if row.body:
-                fresh[row.user_id][row.type, row.key] = from_row(row), from_wire(row.vector)
-            elif row.user_id:
-                for gone in fresh[row.user_id].keys() - zip(row.types, row.ids, strict=True):
-                    del fresh[row.user_id][gone]
-        return {each.owner: _Copy(each.number, fresh[each.owner]) for each in stale}
+        self, generation: str, stale: Sequence[Revision], copies: Mapping[str, Copy]
+    ) -> dict[str, Copy]:
+        afters = {each.owner: copies[each.owner].revision for each in stale}
+        relisted = {each.owner for each in stale if 0 < afters[each.owner] < each.rewritten}
+        fresh = {owner: dict(copies[owner].objects) for owner in afters}
+        while afters:
+            rows = await read_from(
+                self._database,
+                generation,
+                "objects_since",
+                owners=list(afters),
+                afters=list(afters.values()),
+                relisted=[owner in relisted for owner in afters],
+                most=_PAGE_OBJECTS,
+            )
+            for row in rows:
+                if row.key:
+                    fresh[row.user_id][row.type, row.key] = from_row(row), from_wire(row.vector)
+                    afters[row.user_id] = max(row.revision, afters[row.user_id])
+                elif row.user_id:
+                    for gone in fresh[row.user_id].keys() - zip(row.types, row.ids, strict=True):
+                        del fresh[row.user_id][gone]
+            counts = Counter(row.user_id for row in rows if row.key)
+            afters = {owner: afters[owner] for owner, count in counts.items() if count >= _PAGE_OBJECTS}
+            relisted.clear()
+        return {each.owner: Copy(each.number, fresh[each.owner]) for each in stale}
 
     async def drop_outdated(self) -> None:
         """Brings every copy up to date, so that none holds what was erased."""

@@ -1,7 +1,7 @@
 """Everything but messages that one audience may see, arranged once for many requests."""
 
 import math
-from bisect import bisect_left, insort
+from bisect import bisect, bisect_left, insort
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from datetime import UTC, datetime, tzinfo
 from itertools import compress, count
@@ -65,7 +65,6 @@ class ObjectIndex:
         self.findable: list[Searchable] = []
         self.texts = Texts()
         self.memo: dict[Hashable, Any] = {}  # for what callers derive from these objects alone
-        self.expiries: list[datetime] = []  # in order
         self._held: dict[Identity, Embedded] = {}
         self._orders: dict[tuple[type[Stored], Order, Selection], list[Stored]] = {}
         # By `id`, since reading a field of thousands of objects takes milliseconds.
@@ -96,8 +95,6 @@ class ObjectIndex:
         memories = [each for each in (*old, *added) if isinstance(each, MemoryRecord)]
         if any(map(names_entity, memories)):
             self._entities = None
-        if any(memory.expires_at for memory in memories):
-            self.expiries = sorted(filter(None, map(_expiry, self.all(MemoryRecord, among=_expiry))))
 
     def _reorder(self, old: Sequence[Stored], added: Sequence[Stored]) -> None:
         if len(old) + len(added) > _MOST_INSERTED:
@@ -161,6 +158,10 @@ class ObjectIndex:
             return UTC if name == "UTC" else ZoneInfo(name)
         except (ZoneInfoNotFoundError, ValueError):
             return UTC
+
+    def lapsed(self, now: datetime) -> int:
+        """How many memories have reached their expiry."""
+        return bisect(self.all(MemoryRecord, _by_expiry, among=_expiry), now, key=_expiry)
 
     @property
     def entities(self) -> Entities:
@@ -230,8 +231,12 @@ class ObjectIndex:
         )
 
 
-def _expiry(memory: MemoryRecord) -> datetime | None:
+def _expiry(memory: MemoryRecord) -> Any:
     return memory.expires_at
+
+
+def _by_expiry(memory: MemoryRecord) -> tuple[datetime | None, Identity]:
+    return memory.expires_at, identity(memory)
 
 
 def _is_same(one: Embedded, other: Embedded | None) -> bool:
