@@ -46,20 +46,29 @@ def _with_free_models(bench: Bench, readings: str, checkout: Path = ROOT) -> Ite
         yield installation
 
 
+def _bare(events: Sequence[Event]) -> tuple[float, float, float]:
+    """The seconds that the embedder and the reader take by themselves, and their CPU time."""
+    started = time.process_time()
+    embedding, reading = bare.embed_all(bare.passages_of(events))[1], bare.read_all(events)[1]
+    return embedding, reading, time.process_time() - started
+
+
 def ingest(bench: Bench) -> Iterator[Figure]:
     """Ingest against the bare embedder and reader, CPU by process, and bytes stored."""
     events = bench.copies.crowd(bench.name("ingest"), bench.scaled(3500), bench.user_messages // 2)
     bench.stop()
-    started = time.process_time()
-    embedding, reading = bare.embed_all(bare.passages_of(events))[1], bare.read_all(events)[1]
-    bare_cpu = (time.process_time() - started) / len(events) * 1000
+    # Half before the ingest and half after it, because a machine's speed drifts.
+    half = len(events) // 2
+    before = _bare(events[:half])
     installation = bench.installation("real")
     kafka, postgres = kafka_bytes(installation), postgres_bytes(installation)
     seconds, used = _profiled(installation, events)
     installation.require_complete(events)
+    embedding, reading, bare_cpu = map(sum, zip(before, _bare(events[half:]), strict=True))
     yield Figure("embedder", "The bare embedder", len(events) / embedding, RATE)
     yield Figure("reader", "The bare reader", len(events) / reading, RATE)
-    yield Figure("bare_cpu", "CPU of both for each message, their loading included", bare_cpu, "ms")
+    label = "CPU of both for each message, their loading included"
+    yield Figure("bare_cpu", label, bare_cpu / len(events) * 1000, "ms")
     yield Figure("rate", f"Ingest of {len(events):,}, until every stage is done", len(events) / seconds, RATE)
     ratio = (embedding + reading) / seconds
     yield Figure("ratio", "Ingest against the bare embedder and reader", ratio, "×", at_least=0.75)

@@ -29,6 +29,7 @@ from memstream.stream.topics import (
 log = logging.getLogger(__name__)
 
 Offsets = dict[tuple[Topic, int], int]
+_LONGEST_PAUSE_SECONDS = 0.2
 
 
 class Cluster:
@@ -93,6 +94,7 @@ class Cluster:
     ) -> None:
         """Returns once the stage has finished all before `ends`. `on_wait` hears how much is left."""
         starts: Offsets = {}
+        pause = 0.03 if on_wait else _LONGEST_PAUSE_SECONDS
         while True:
             done = await self.committed(stage)
             if not starts and any(done.get(place, end) < end for place, end in ends.items()):
@@ -102,7 +104,9 @@ class Cluster:
                 return
             if on_wait:
                 on_wait(stage, left)
-            await asyncio.sleep(0.03 if on_wait and left < 500 else 0.2)
+            await asyncio.sleep(pause)
+            # Quick polls all through an import would take a share of its cores.
+            pause = min(pause * 1.05, _LONGEST_PAUSE_SECONDS)
 
     async def lag(self) -> dict[str, int]:
         names = stage_names(self.settings.config)

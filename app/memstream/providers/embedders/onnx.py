@@ -1,8 +1,8 @@
 """A sentence model run in this process.
 
 Each text is run alone. An int8 model scales its activations by the whole batch, so a batched text's
-vector would depend on its batch mates, and on a CPU batches are no faster. Cores are used by running
-several texts at once, each on one thread, so that no thread ever spins.
+vector would depend on its batch mates. Cores are used by running several texts at once, each on one
+thread, so that no thread ever spins.
 """
 
 import asyncio
