@@ -10,12 +10,13 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 import faust
 import uvloop
 from aiokafka import AIOKafkaProducer
+from aiokafka.conn import AIOKafkaConnection
 from aiokafka.errors import ConsumerStoppedError, KafkaError, ProducerClosed
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
@@ -52,6 +53,20 @@ class Delivery:
         finally:
             self.records = ()  # Faust holds on to each stream's last event
             self.settled.set()
+
+
+async def _read_responses(connection: Callable[[], Any]) -> None:
+    """aiokafka's keeps each response until the next, so an idle connection would keep erased words."""
+    reader = connection() and connection()._reader
+    while reader:
+        response = await reader.readexactly(int.from_bytes(await reader.readexactly(4)))
+        if connection() is None:
+            return
+        connection()._handle_frame(response)
+        del response
+
+
+AIOKafkaConnection._read = staticmethod(_read_responses)
 
 
 def _wait_up_to(fetcher: Any, seconds: float) -> None:
@@ -278,7 +293,8 @@ class BatchConsumer(driver.Consumer):
         if records and self._is_undisturbed(generation) and self.app.rebalancing:
             self.app.tables._changelogs[tp.topic].restore(tp.partition, records)  # type: ignore[attr-defined]
             self.restored_at = time.monotonic()
-            await self.callback(self._to_message(tp, records[-1]))
+            # Without its value, since recovery holds on to its last event.
+            await self.callback(self._to_message(tp, replace(records[-1], value=None)))
 
     async def _hand_over(
         self, tp: TP, records: list[Record], position: int, end: int, generation: int

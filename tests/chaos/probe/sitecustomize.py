@@ -45,7 +45,8 @@ def search(*_):
             for pattern in patterns:
                 if match := pattern.search(text):
                     around = text[max(0, match.start() - 60) : match.end() + 20]
-                    found[pattern.pattern][f"in a {type(holder).__name__}: {around!r}"] += 1
+                    name = getattr(holder, "__qualname__", type(holder).__name__)
+                    found[pattern.pattern][f"in {name}: {around!r}"] += 1
     draft = FOLDER / f"{os.getpid()}.draft"
     draft.write_text(json.dumps(found))
     draft.rename(draft.with_suffix(".json"))
