@@ -9,7 +9,7 @@ from memstream.store.objects import Slot
 
 # A shorter slot is quick to read again.
 _FEWEST_ENTRIES = 20
-_MOST_ENTRIES = 20_000  # each costs about 300 bytes
+_MOST_ENTRIES = 8_000  # each costs up to a kilobyte
 
 
 class Checkpoints:

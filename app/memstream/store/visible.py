@@ -27,6 +27,7 @@ Owned = Mapping[tuple[str, str], Embedded]  # one user's objects, by type and id
 _SETTINGS = UserSettings.object_type, "settings"
 OBJECTS_KEPT = 30_000
 _PAGE_OBJECTS = 500
+_ORDINARY_CHARACTERS = 1500  # of an object as JSON
 IDLE_SECONDS = 900
 
 
@@ -132,6 +133,8 @@ def seen_among(owned: Owned, audience: Audience, keys: Iterable[tuple[str, str]]
 class Copy(NamedTuple):
     revision: int
     objects: Owned
+    # What its large objects weigh beyond one ordinary object each.
+    bulk: Mapping[tuple[str, str], int] = {}
 
 
 _NO_COPY = Copy(0, {})
@@ -148,7 +151,9 @@ class VisibleObjects:
     def __init__(self, database: Database, most: int = OBJECTS_KEPT) -> None:
         self._database = database
         self._copies: TTLCache[tuple[str, str], Copy] = TTLCache(
-            most, IDLE_SECONDS, getsizeof=lambda copy: weight(len(copy.objects), most)
+            most,
+            IDLE_SECONDS,
+            getsizeof=lambda copy: weight(len(copy.objects) + sum(copy.bulk.values()), most),
         )
         erasable(self)
 
@@ -181,6 +186,7 @@ class VisibleObjects:
         afters = {each.owner: copies[each.owner].revision for each in stale}
         relisted = {each.owner for each in stale if 0 < afters[each.owner] < each.rewritten}
         fresh = {owner: dict(copies[owner].objects) for owner in afters}
+        bulk = {owner: dict(copies[owner].bulk) for owner in afters}
         while afters:
             rows = await read_from(
                 self._database,
@@ -194,14 +200,17 @@ class VisibleObjects:
             for row in rows:
                 if row.key:
                     fresh[row.user_id][row.type, row.key] = from_row(row), from_wire(row.vector)
+                    if extra := len(row.body) // _ORDINARY_CHARACTERS:
+                        bulk[row.user_id][row.type, row.key] = extra
                     afters[row.user_id] = max(row.revision, afters[row.user_id])
                 elif row.user_id:
                     for gone in fresh[row.user_id].keys() - zip(row.types, row.ids, strict=True):
                         del fresh[row.user_id][gone]
+                        bulk[row.user_id].pop(gone, None)
             counts = Counter(row.user_id for row in rows if row.key)
             afters = {owner: afters[owner] for owner, count in counts.items() if count >= _PAGE_OBJECTS}
             relisted.clear()
-        return {each.owner: Copy(each.number, fresh[each.owner]) for each in stale}
+        return {each.owner: Copy(each.number, fresh[each.owner], bulk[each.owner]) for each in stale}
 
     async def drop_outdated(self) -> None:
         """Brings every copy up to date, so that none holds what was erased."""

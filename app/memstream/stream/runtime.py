@@ -14,6 +14,7 @@ from memstream.providers.embedders.pool import Embedders
 from memstream.providers.llm.model import TOKENS_SPENT, LanguageModel
 from memstream.settings import Settings
 from memstream.store.database import Database
+from memstream.store.visible import VisibleObjects
 from memstream.stream.bus import Bus, Router
 from memstream.stream.erasing import ErasureFilter
 from memstream.stream.problems import Problems
@@ -36,6 +37,10 @@ class Runtime:
     @cached_property
     def erasures(self) -> ErasureFilter:
         return ErasureFilter(self.database)
+
+    @cached_property
+    def objects(self) -> VisibleObjects:
+        return VisibleObjects(self.database)
 
     @cached_property
     def problems(self) -> Problems:

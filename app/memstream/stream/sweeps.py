@@ -11,7 +11,7 @@ from memstream.kinds.integration import Integration, IntegrationNote
 from memstream.kinds.memory.commands import expiry_finding
 from memstream.kinds.memory.record import MemoryRecord
 from memstream.reflection.integration import integration_metrics
-from memstream.store.visible import VisibleObjects, read_audience_state
+from memstream.store.visible import read_audience_state
 from memstream.stream.runtime import Runtime
 
 
@@ -44,7 +44,6 @@ class Expiries:
 class PhiWatch:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._objects = VisibleObjects(runtime.database)
         self._consolidated: set[str] = set()  # users whose phi may have moved
 
     def notice(self, changes: Iterable[Change]) -> None:
@@ -54,7 +53,7 @@ class PhiWatch:
     async def log_crossings(self, partition: int) -> None:
         runtime = self._runtime
         for user_id in [user for user in self._consolidated if runtime.router.of_user(user) == partition]:
-            seen = await self._objects.seen(await read_audience_state(runtime.database, user_id))
+            seen = await runtime.objects.seen(await read_audience_state(runtime.database, user_id))
             was_above = any(stored.above for stored, _ in seen if isinstance(stored, Integration))
             phi = integration_metrics(seen).phi
             if seen and (phi >= runtime.settings.phi_threshold) != was_above:

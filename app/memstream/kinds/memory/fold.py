@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from memstream.domain.caps import leading, newest
 from memstream.domain.findings import Entry, Finding, Resumable
@@ -24,6 +24,16 @@ _SPANS = 100, 96 * _KB
 _TELLINGS = 200, 192 * _KB
 _LABELS = 100, 16 * _KB
 _MOST_PERIODS = 1000
+
+
+class _Cited(NamedTuple):
+    """A span's fields. A fold may be kept for long, and a finding is twenty times the size."""
+
+    message_id: str
+    start: int
+    end: int
+    session_id: str | None
+    participants: list[str]
 
 
 @dataclass
@@ -54,7 +64,7 @@ class _Draft:
     tellings: dict[tuple[str, ...], tuple[str, list[str]]] = field(default_factory=dict)
     groups: dict[tuple[str, ...], int] = field(default_factory=dict)  # in the order of first hearing
     tags: dict[str, None] = field(default_factory=dict)
-    quotes: deque[tuple[Finding, Quote]] = field(default_factory=lambda: deque(maxlen=_SPANS[0]))
+    quotes: deque[_Cited] = field(default_factory=lambda: deque(maxlen=_SPANS[0]))
 
     def lapsed(self, at: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= at
@@ -93,12 +103,11 @@ class _Draft:
             self.groups.setdefault(group, len(self.groups))
 
     def cite(self, finding: Finding, quotes: Sequence[Quote]) -> None:
-        self.quotes += [(finding, quote) for quote in quotes]
+        session = finding.session_id, finding.participants
+        self.quotes += [_Cited(each.message_id, each.start, each.end, *session) for each in quotes]
 
     def _spans_from_newest(self) -> Iterator[SourceSpan]:
-        for finding, quote in reversed(self.quotes):
-            place = {"session_id": finding.session_id, "participants": finding.participants}
-            yield SourceSpan.model_validate(quote.model_dump() | place)
+        return (SourceSpan.model_validate(each._asdict()) for each in reversed(self.quotes))
 
     def _listed_tellings(self) -> list[Telling]:
         """Of the groups that heard it last."""

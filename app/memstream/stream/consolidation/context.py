@@ -10,7 +10,7 @@ from memstream.domain.errors import Unavailable
 from memstream.providers.reader import reader_for
 from memstream.reflection import Reflector, build_reflector
 from memstream.store.generations import Log, read_progress
-from memstream.store.visible import Embedded, VisibleObjects, read_audience_state
+from memstream.store.visible import Embedded, read_audience_state
 from memstream.stream.bus import Outgoing
 from memstream.stream.runtime import Runtime
 
@@ -20,7 +20,6 @@ _PATIENCE_SECONDS = 10
 class ConsolidationContext:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        self._objects = VisibleObjects(runtime.database)
         self._reflectors: dict[str, Reflector] = {}
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._reached: dict[tuple[Log, int], int] = {}
@@ -48,7 +47,7 @@ class ConsolidationContext:
         """The user's own objects in an agent's view, and the embedder that made their vectors."""
         state = await read_audience_state(self.runtime.database, user_id, agent_id=view)
         return [
-            each for each in await self._objects.seen(state) if each[0].user_id == user_id
+            each for each in await self.runtime.objects.seen(state) if each[0].user_id == user_id
         ], state.embedder
 
     def reflector(self, embedder: str) -> Reflector:
