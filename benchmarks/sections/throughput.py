@@ -20,7 +20,7 @@ from memstream.stream.topics import TopicName
 
 RATE = "messages/s"
 _KEPT_FOR_EVER = (TopicName.JOURNAL, TopicName.FINDINGS)
-_BACKLOG_SECONDS = 20
+_BACKLOG_SECONDS = 180
 
 
 def _profiled(installation: Installation, events: Sequence[Event]) -> tuple[float, dict[str, float]]:
@@ -174,5 +174,5 @@ def memory(bench: Bench) -> Iterator[Figure]:
             for _ in range(10):
                 peak = max(peak, worker.memory_info().rss)
                 time.sleep(0.05)
-        label = f"The same, at its peak while it starts on a backlog of {len(events):,} and answers recalls"
+        label = f"The same, at its peak while it works on a backlog of {len(events):,} and answers recalls"
         yield Figure("peak", label, peak / 1e6, "MB", at_most=500)

@@ -148,11 +148,11 @@ def weight(objects: int, most: int) -> int:
 class VisibleObjects:
     """Keeps copies of recent users' objects, and fetches only what has changed in them."""
 
-    def __init__(self, database: Database, most: int = OBJECTS_KEPT) -> None:
+    def __init__(self, database: Database, most: int = OBJECTS_KEPT, seconds: float = IDLE_SECONDS) -> None:
         self._database = database
         self._copies: TTLCache[tuple[str, str], Copy] = TTLCache(
             most,
-            IDLE_SECONDS,
+            seconds,
             getsizeof=lambda copy: weight(len(copy.objects) + sum(copy.bulk.values()), most),
         )
         erasable(self)

@@ -22,6 +22,9 @@ from memstream.telemetry import TENANT_TOKENS
 
 RecordT = TypeVar("RecordT", Finding, Job)
 
+# Long enough for a chat's next turn. Any longer, and a backlog fills memory with users who are done.
+_COPY_SECONDS = 90
+
 
 @dataclass(frozen=True)
 class Runtime:
@@ -40,7 +43,7 @@ class Runtime:
 
     @cached_property
     def objects(self) -> VisibleObjects:
-        return VisibleObjects(self.database)
+        return VisibleObjects(self.database, seconds=_COPY_SECONDS)
 
     @cached_property
     def problems(self) -> Problems:
