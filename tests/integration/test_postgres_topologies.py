@@ -2,7 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import psycopg
 import pytest
@@ -68,7 +68,9 @@ def lagging(site):
         eventually(lambda: query(site.standby.dsn, "SELECT pg_get_wal_replay_pause_state() = 'paused'")[0][0])
         yield
     finally:
-        query(site.standby.dsn, "SELECT pg_wal_replay_resume()")
+        # The replay that this resumes may cancel the statement itself.
+        with suppress(psycopg.errors.SerializationFailure):
+            query(site.standby.dsn, "SELECT pg_wal_replay_resume()")
 
 
 def test_replay_switches_generation_under_live_writes_and_recall(site):

@@ -234,6 +234,11 @@ def test_records_that_the_topic_lost_before_they_were_read_are_reported(site):
     eventually(lambda: site.call("GET", "/v1/status")["expired"] == {site.prefix + "recent": 3})
 
 
+def failing_sources(site):
+    report = site.cli("doctor", check=False).stdout
+    return report.partition("FAIL  sources: ")[2].partition("\n")[0]
+
+
 def test_avro_waits_for_its_registry_and_its_dead_letters_can_be_read(site, registry):
     user, fields = (
         new_user(),
@@ -251,13 +256,11 @@ def test_avro_waits_for_its_registry_and_its_dead_letters_can_be_read(site, regi
     site.wait()
     (letter,) = letters_of(site, user)
     assert json.loads(letter["original"]) == {"user": user, "chat": None, "text": "I live in Graz."}
-    report = site.cli("doctor", check=False).stdout
-    assert f"FAIL  sources: {site.prefix}avro, 0 of its latest 1 records map and 1 are refused" in report
+    assert f"{site.prefix}avro, 0 of its latest 1 records map and 1 are refused" in failing_sources(site)
     site.produce("avro", good)
     site.wait()
     assert site.values(user) == ["Graz"]
-    report = site.cli("doctor", check=False).stdout
-    assert f"FAIL  sources: {site.prefix}avro, 1 of its latest 2 records map and 1 are refused" in report
+    assert f"{site.prefix}avro, 1 of its latest 2 records map and 1 are refused" in failing_sources(site)
 
 
 def test_history_waits_for_the_later_stages_and_live_records_do_not(site):

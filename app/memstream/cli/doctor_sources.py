@@ -17,7 +17,7 @@ _STRAY_SHARE = 0.1
 
 async def check_source_topics(backend: Backend) -> str:
     """Raises Refused if more than a stray record of a topic is refused."""
-    cluster, lines = await backend.cluster(), []
+    cluster, lines, failing = await backend.cluster(), [], []
     async with open_relays(backend.settings) as relays:
         for name, relay in relays.items():
             ends, starts = await cluster.ends(SourceTopic(name)), await cluster.starts(SourceTopic(name))
@@ -35,7 +35,9 @@ async def check_source_topics(backend: Backend) -> str:
             line = f"{name}, {mapped} of its latest {len(records)} records map"
             lines.append(f"{line} and {len(faults)} are refused: {faults[-1]}" if faults else line)
             if len(faults) > _STRAY_SHARE * (mapped + len(faults)):
-                raise Refused(lines[-1])
+                failing.append(lines[-1])
+    if failing:
+        raise Refused("; ".join(failing))
     return "; ".join(lines) or "none"
 
 
