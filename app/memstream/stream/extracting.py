@@ -26,7 +26,7 @@ from memstream.providers.reader import reader_for
 from memstream.store.findings import current_findings
 from memstream.store.generations import read_progress
 from memstream.store.objects import read_directory
-from memstream.store.visible import read_audience_state
+from memstream.store.visible import VisibleObjects, read_audience_state
 from memstream.stream.batch import Batch, Record
 from memstream.stream.remembering import findings_of, permitted
 from memstream.stream.runtime import Runtime
@@ -34,6 +34,8 @@ from memstream.stream.runtime import Runtime
 log = logging.getLogger(__name__)
 
 _FINDER = "extract"
+# Long enough for a chat's next turn. Any longer, and a backlog fills memory with users who are done.
+_COPY_SECONDS = 90
 Known = dict[str, MemoryRecord]
 
 
@@ -48,6 +50,7 @@ class _User:
 class Extraction:
     def __init__(self, runtime: Runtime, extractor: Extractor) -> None:
         self._runtime, self._extractor = runtime, extractor
+        self._objects = VisibleObjects(runtime.database, seconds=_COPY_SECONDS)
         # Our own findings, with their offsets, by user and source.
         self._unprojected: dict[str, dict[str, tuple[int, Finding]]] = {}
 
@@ -125,7 +128,7 @@ class Extraction:
         """The user's memories that this audience may see."""
         if audience not in user.known:
             user_id = user.settings.user_id
-            seen = await self._runtime.objects.seen(
+            seen = await self._objects.seen(
                 await read_audience_state(
                     self._runtime.database, user_id, sorted(audience.people), agent_id=audience.agent_id
                 )

@@ -22,8 +22,7 @@ from memstream.telemetry import TENANT_TOKENS
 
 RecordT = TypeVar("RecordT", Finding, Job)
 
-# Long enough for a chat's next turn. Any longer, and a backlog fills memory with users who are done.
-_COPY_SECONDS = 90
+_OBJECTS_KEPT = 3000
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,8 @@ class Runtime:
 
     @cached_property
     def objects(self) -> VisibleObjects:
-        return VisibleObjects(self.database, seconds=_COPY_SECONDS)
+        """For work that comes to a user once a session, and so gains little by keeping many."""
+        return VisibleObjects(self.database, _OBJECTS_KEPT)
 
     @cached_property
     def problems(self) -> Problems:

@@ -55,6 +55,11 @@ class SeenMessages:
                 versions[message.message_key].append(held[1])
         return versions
 
+    async def drop_indexed(self) -> None:
+        """For when no more events come. Not while `versions` runs, which could then miss a message."""
+        if any(self._unindexed):
+            await self.versions([])
+
     def _trim(self, unindexed: dict[str, tuple[int, SeenVersion]], indexed: int) -> None:
         excess = len(unindexed) - _MOST_REMEMBERED // len(self._unindexed)
         stale: list[str] = []

@@ -91,6 +91,12 @@ async def _journal(batch: Batch[bytes]) -> None:
             TENANT_MESSAGES.labels(tenant_id).inc()
 
 
+@app.timer(10)
+async def drop_indexed() -> None:
+    async with _placing:
+        await seen.value.drop_indexed()
+
+
 @app.agent(TopicName.COMMANDS, reads="raw")
 async def carry_out_commands(batch: Batch[bytes]) -> None:
     runtime, tenants = app.runtime, app.runtime.settings.tenants
