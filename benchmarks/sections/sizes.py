@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
+from benchmarks.harness import bare
 from benchmarks.harness.bench import Bench, Timings, degraded, timed
 from benchmarks.harness.exact import ExactSearch
 from benchmarks.harness.installation import Installation
@@ -27,6 +28,15 @@ def _side_by_side(bench: Bench, installation: Installation, users: Sequence[str]
     return timings
 
 
+def _beside_embedding(bench: Bench, installation: Installation, user: str) -> tuple[Timings, float]:
+    """The recalls, and their p50 against the bare embedding, which cancels a drift in speed."""
+    model, embedding, recalls = bare.query_model(), Timings(), Timings()
+    for query in bench.queries(400):
+        embedding.take(model.embed, query)
+        recalls.take(installation.http.recall, user, query)
+    return recalls, recalls.p50 / embedding.p50
+
+
 def _first_recall(bench: Bench, installation: Installation, user: str) -> Timings:
     return timed(installation.http.recall, user, bench.copies.queries(bench.questions, 1))
 
@@ -48,12 +58,13 @@ def sizes(bench: Bench) -> Iterator[Figure]:
     usual = bench.load_user(installation, size)
     _first_recall(bench, installation, usual)
     _add_small_users(bench, installation, few - 2)  # the warm-up left one
-    (alone,) = _side_by_side(bench, installation, [usual])
+    alone, among_few = _beside_embedding(bench, installation, usual)
     _add_small_users(bench, installation, 99 * few)
-    (crowded,) = _side_by_side(bench, installation, [usual])
+    crowded, among_many = _beside_embedding(bench, installation, usual)
     yield from alone.figures("few", f"{size:,} messages, among {few} users")
     yield from crowded.figures("many", f"Among {100 * few} users, the new ones with {_SMALL_USER} messages")
-    yield Figure("users_ratio", "p50 with 100× the users", crowded.p50 / alone.p50, "×", at_most=1.3)
+    label = "p50 with 100× the users, each against the bare embedding"
+    yield Figure("users_ratio", label, among_many / among_few, "×", at_most=1.3)
 
     larger = bench.load_user(installation, 10 * size)
     first = _first_recall(bench, installation, larger)

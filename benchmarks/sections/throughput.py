@@ -139,23 +139,27 @@ def ceiling(bench: Bench) -> Iterator[Figure]:
 
 
 def growth(bench: Bench) -> Iterator[Figure]:
-    """Time for each message at ten times the events. The embedder is free, so that it hides no growth."""
-    size, installation = bench.scaled(1400), bench.installation("free")
-    # Left in, it would weigh ten times more on the smaller run, and flatter the ratio.
-    fixed = min(installation.ingest(bench.copies.history(bench.name("one"), 1)) for _ in range(3))
-    yield Figure("fixed", "Time for a single message, which is subtracted below", fixed * 1000, "ms")
-    for place, make in (("user", bench.copies.history), ("session", bench.copies.session)):
-        each = []
-        for number in (size, 10 * size):
-            events = make(bench.name(place), number)
+    """Time for each message at ten times the events. The models are free, so that they hide no growth."""
+    size = bench.scaled(1400)
+    with _with_free_models(bench, bench.prepared_readings) as installation:
+        # Left in, it would weigh ten times more on the smaller runs, and flatter the ratio.
+        fixed = min(installation.ingest(bench.copies.history(bench.name("one"), 1)) for _ in range(3))
+        yield Figure("fixed", "Time for a single message, which is subtracted below", fixed * 1000, "ms")
+
+        def for_each(events: Sequence[Event]) -> float:
             settle(installation)
-            each.append((installation.ingest(events) - fixed) / number * 1000)
+            seconds = installation.ingest(events) - fixed
             installation.require_complete(events)
-            yield Figure(
-                f"{place}_{len(each)}", f"Each of {number:,} messages in one {place}", each[-1], "ms"
-            )
-        label = f"Time for each message at 10×, in one {place}"
-        yield Figure(f"{place}_ratio", label, each[1] / each[0], "×", at_most=1.2)
+            return seconds / len(events) * 1000
+
+        for place, make in (("user", bench.copies.history), ("session", bench.copies.session)):
+            # The smaller on both sides of the larger, because a machine's speed drifts.
+            before, large, after = (for_each(make(bench.name(place), n)) for n in (size, 10 * size, size))
+            small = (before + after) / 2
+            yield Figure(f"{place}_1", f"Each of {size:,} messages in one {place}", small, "ms")
+            yield Figure(f"{place}_2", f"Each of {10 * size:,} messages in one {place}", large, "ms")
+            label = f"Time for each message at 10×, in one {place}"
+            yield Figure(f"{place}_ratio", label, large / small, "×", at_most=1.2)
 
 
 def memory(bench: Bench) -> Iterator[Figure]:
